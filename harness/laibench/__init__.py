@@ -1,0 +1,1 @@
+"""Simulate, run and score local ancestry inference."""

@@ -1,0 +1,33 @@
+"""Allele counts, and Hudson's Fst between populations."""
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.panel import Panel
+
+
+def allele_counts(panel: Panel, span: slice) -> tuple[Array, Array]:
+    """ALT alleles and called alleles, each of shape (populations, sites)."""
+    alleles = panel.genotypes.alleles(span)
+    population = np.repeat(panel.population, 2)
+    groups = [alleles[population == number] for number in range(len(panel.populations))]
+    return (
+        np.array([(group > 0).sum(axis=0, dtype=np.int32) for group in groups]),
+        np.array([(group >= 0).sum(axis=0, dtype=np.int32) for group in groups]),
+    )
+
+
+def hudson_fst(panel: Panel) -> Array:
+    """Fst of every pair, as a ratio of sums over sites (Bhatia et al. 2013)."""
+    count = len(panel.populations)
+    within, between = np.zeros((count, count)), np.zeros((count, count))
+    for span in panel.genotypes.site_blocks():
+        alt, called = allele_counts(panel, span)
+        usable = (called > 1).astype(float)
+        frequency = usable * alt / np.maximum(called, 1)
+        half_heterozygosity = frequency * (1 - frequency) * called / np.maximum(called - 1, 1)
+        within += half_heterozygosity @ usable.T
+        between += frequency @ (usable - frequency).T
+    fst = 1 - (within + within.T) / np.maximum(between + between.T, 1e-12)
+    np.fill_diagonal(fst, 0)
+    return np.asarray(fst)

@@ -1,0 +1,163 @@
+"""Diploid genotypes, held at one bit an allele."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from laibench.core.arrays import Array, slices
+from laibench.core.errors import InputError, some
+from laibench.core.records import record
+from laibench.core.sites import Sites
+
+MISSING = -1
+_CELLS_AT_ONCE = 2**24
+
+
+def pack(flags: Array) -> Array:
+    """Rows of flags as rows of bytes, the first site in the lowest bit."""
+    return np.packbits(flags, axis=1, bitorder="little")
+
+
+def unpack(bits: Array, span: slice) -> Array:
+    """The flags of the sites in `span`, as uint8."""
+    flags = np.unpackbits(bits[:, span.start // 8 : -(-span.stop // 8)], axis=1, bitorder="little")
+    return flags[:, span.start % 8 :][:, : span.stop - span.start]
+
+
+def as_words(bits: Array, dtype: type[np.unsignedinteger]) -> Array:
+    """Packed rows as wider words, padded with zeros."""
+    padding = -bits.shape[1] % np.dtype(dtype).itemsize
+    return np.ascontiguousarray(np.pad(bits, ((0, 0), (0, padding)))).view(dtype)
+
+
+def take_bits(bits: Array, columns: Array | slice) -> Array:
+    """Packed rows cut down to `columns`, without unpacking all the rows at once."""
+    if isinstance(columns, slice):
+        span, within = columns, None
+    else:
+        span = slice(int(columns.min()), int(columns.max()) + 1)
+        within = columns - span.start
+    taken = []
+    for rows in slices(len(bits), _CELLS_AT_ONCE // (span.stop - span.start) + 1):
+        flags = unpack(bits[rows], span)
+        taken.append(pack(flags if within is None else flags.take(within, axis=1)))
+    return np.concatenate(taken)
+
+
+def haplotypes_of(people: Array) -> Array:
+    """The two rows of each person."""
+    return np.asarray(2 * people[:, None] + np.arange(2)).ravel()
+
+
+@record
+class Genotypes:
+    """People at sites. Person `i` owns haplotypes `2 * i` and `2 * i + 1`.
+
+    A haploid call is a genotype whose second allele is missing. `missing_bits` is None when
+    nothing is. A person is `phased` when every one of their heterozygous calls is.
+    """
+
+    sites: Sites
+    samples: tuple[str, ...]
+    phased: Array
+    alt_bits: Array
+    missing_bits: Array | None
+
+    @classmethod
+    def from_alleles(
+        cls, sites: Sites, samples: Sequence[str], alleles: Array, phased: Array | bool = True
+    ) -> Self:
+        """From alleles of shape (haplotypes, sites): 0, 1, or -1 for missing."""
+        if alleles.shape != (2 * len(samples), len(sites)):
+            raise InputError(
+                f"alleles have shape {alleles.shape}, but {len(samples)} people at "
+                f"{len(sites)} sites need {(2 * len(samples), len(sites))}."
+            )
+        if alleles.min() < MISSING or alleles.max() > 1:
+            raise InputError("alleles must be 0, 1, or -1 for missing.")
+        missing = pack(alleles < 0) if alleles.min() < 0 else None
+        return cls(sites, tuple(samples), np.full(len(samples), phased), pack(alleles > 0), missing)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def alleles(self, span: slice | None = None) -> Array:
+        """Alleles as int8 of shape (haplotypes, sites): 0, 1, or -1 for missing."""
+        span = slice(0, len(self.sites)) if span is None else span
+        alleles = np.ascontiguousarray(unpack(self.alt_bits, span)).view(np.int8)
+        if self.missing_bits is not None:
+            alleles -= unpack(self.missing_bits, span).view(np.int8)
+        return alleles
+
+    def site_blocks(self) -> list[slice]:
+        """Spans of sites small enough to unpack."""
+        return slices(len(self.sites), 8 * (_CELLS_AT_ONCE // (16 * len(self)) + 1))
+
+    def take_people(self, people: Array) -> Self:
+        rows = haplotypes_of(people)
+        return type(self)(
+            self.sites,
+            tuple(self.samples[person] for person in people),
+            self.phased[people],
+            self.alt_bits[rows],
+            None if self.missing_bits is None else self.missing_bits[rows],
+        )
+
+    def take_sites(self, index: Array | slice) -> Self:
+        return replace(
+            self,
+            sites=self.sites.take(index),
+            alt_bits=take_bits(self.alt_bits, index),
+            missing_bits=None if self.missing_bits is None else take_bits(self.missing_bits, index),
+        )
+
+    def chromosome(self, number: int) -> Self:
+        single = len(self.sites.chromosomes) == 1
+        return self if single else self.take_sites(self.sites.span(number))
+
+    def in_name_order(self) -> Self:
+        return self.take_people(np.argsort(self.samples))
+
+    def missing_or_zeros(self) -> Array:
+        return np.zeros_like(self.alt_bits) if self.missing_bits is None else self.missing_bits
+
+    def require_phase(self, needed_by: str, where: str) -> None:
+        """Refuse unphased heterozygous calls."""
+        if not self.phased.all():
+            names = [self.samples[person] for person in np.flatnonzero(~self.phased)]
+            raise InputError(
+                f"{where}: {needed_by} needs phased genotypes (0|1), but there are unphased "
+                f"ones (0/1) in {some(names)}. Phase them with Beagle, Eagle or SHAPEIT, or use "
+                "ARCHes (`arches`), which takes unphased genotypes."
+            )
+
+    @classmethod
+    def join_people(cls, parts: Sequence[Self]) -> Self:
+        """Different people at the same sites."""
+        complete = all(part.missing_bits is None for part in parts)
+        return cls(
+            parts[0].sites,
+            tuple(sample for part in parts for sample in part.samples),
+            np.concatenate([part.phased for part in parts]),
+            np.concatenate([part.alt_bits for part in parts]),
+            None if complete else np.concatenate([part.missing_or_zeros() for part in parts]),
+        )
+
+    @classmethod
+    def join_chromosomes(cls, parts: Sequence[Self]) -> Self:
+        """The same people on different chromosomes."""
+        real = np.flatnonzero(
+            np.concatenate([np.arange(8 * p.alt_bits.shape[1]) < len(p.sites) for p in parts])
+        )
+        missing = None
+        if any(part.missing_bits is not None for part in parts):
+            missing = take_bits(np.hstack([part.missing_or_zeros() for part in parts]), real)
+        return cls(
+            Sites.join([part.sites for part in parts]),
+            parts[0].samples,
+            np.all([part.phased for part in parts], axis=0),
+            take_bits(np.hstack([part.alt_bits for part in parts]), real),
+            missing,
+        )

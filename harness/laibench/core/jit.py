@@ -1,0 +1,30 @@
+"""The one place that configures numba.
+
+Kernels release the GIL, so `parallel_map` spreads them over cores. numba's cache does not notice
+a change to a callee in another file: keep kernels that call each other in one file.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    # Enough freedom to vectorise sums, while infinities keep their meaning.
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, and cache the machine code on disk."""
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel so small that a call would cost more than its body."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

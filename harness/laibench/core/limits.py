@@ -1,0 +1,29 @@
+"""Stated limits, set well above real use. docs/inputs.md lists them."""
+
+import psutil
+
+from laibench.core.errors import InputError
+
+POPULATIONS = 250
+GENERATIONS = 1_000
+QUERY_PEOPLE = 1_000_000
+REPLICATES = 1_000
+SWEEP_SETTINGS = 2_000
+TASKS = 500_000
+WINDOW_SITES = 20_000
+
+
+def check_limit(what: str, count: int, limit: int, remedy: str) -> None:
+    """Refuse a count that is past its limit."""
+    if count > limit:
+        raise InputError(f"{count:,} {what} is past the limit of {limit:,}. {remedy}")
+
+
+def check_memory(what: str, needed_bytes: float, remedy: str) -> None:
+    """Refuse work that plainly cannot fit in this machine's memory."""
+    installed = psutil.virtual_memory().total
+    if needed_bytes > installed:
+        raise InputError(
+            f"{what} needs about {needed_bytes / 1e9:,.0f} GB, and this machine has "
+            f"{installed / 1e9:,.0f} GB. {remedy}"
+        )

@@ -1,0 +1,41 @@
+"""Switch errors: stretches in which a person's two haplotypes have traded places."""
+
+import numpy as np
+
+from laibench.core.arrays import Array
+
+
+def heterozygous(alleles: Array) -> Array:
+    """Shape (people, sites), from alleles of shape (haplotypes, sites)."""
+    return np.asarray(alleles[::2] + alleles[1::2] == 1)
+
+
+def draw_switches(alleles: Array, cm: Array, rate: float, rng: np.random.Generator) -> Array:
+    """Where haplotypes are swapped after switch errors at `rate` of the heterozygous sites.
+
+    Statistical phasing slips where linkage is weak, so a site's chance grows with the genetic
+    distance from the previous heterozygous site. Returns flags of shape (people, sites).
+    """
+    swapped = np.zeros((len(alleles) // 2, len(cm)), bool)
+    for flags, is_heterozygous in zip(swapped, heterozygous(alleles), strict=True):
+        sites = np.flatnonzero(is_heterozygous)
+        if len(sites) > 1:
+            gaps = np.diff(cm[sites]) + 1e-6
+            count = rng.binomial(len(gaps), rate)
+            flags[rng.choice(sites[1:], count, replace=False, p=gaps / gaps.sum())] = True
+    return np.logical_xor.accumulate(swapped, axis=1)
+
+
+def find_switches(true: Array, rephased: Array) -> Array:
+    """Where `rephased` has the haplotypes of `true` swapped, shape (people, sites)."""
+    informative = heterozygous(true) & heterozygous(rephased)
+    sites = np.arange(true.shape[1], dtype=np.int32)
+    latest = np.maximum.accumulate(informative * sites, axis=1)
+    latest = np.maximum(latest, informative.argmax(axis=1)[:, None])
+    return np.take_along_axis(informative & (true[::2] != rephased[::2]), latest, axis=1)
+
+
+def apply_switches(values: Array, swapped: Array) -> Array:
+    """`values` of shape (haplotypes, sites) with each person's rows traded where `swapped`."""
+    pairs = values.reshape(len(swapped), 2, -1)
+    return np.where(swapped[:, None], pairs[:, ::-1], pairs).reshape(values.shape)

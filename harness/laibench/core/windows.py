@@ -1,0 +1,88 @@
+"""Runs of consecutive sites that share one ancestry call."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.records import record
+from laibench.core.sites import Sites
+from laibench.core.tracts import Tracts
+
+
+def even_starts(count: int, size: int) -> Array:
+    """Starts of near-equal runs of about `size` that cover `count` items, with no stub left."""
+    runs = max(1, round(count / size))
+    return np.arange(runs) * count // runs
+
+
+@record
+class Windows:
+    """Window `w` holds the sites from `starts[w]` to the next start, on one chromosome."""
+
+    sites: Sites
+    starts: Array
+
+    @classmethod
+    def of_size(cls, sites: Sites, size: int) -> Self:
+        starts = [first + even_starts(stop - first, size) for first, stop in pairwise(sites.bounds)]
+        return cls(sites, np.concatenate(starts))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        sites = Sites.join([part.sites for part in parts])
+        offsets = np.cumsum([0, *(len(part.sites) for part in parts)])
+        starts = [part.starts + offset for part, offset in zip(parts, offsets, strict=False)]
+        return cls(sites, np.concatenate(starts))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def stops(self) -> Array:
+        return np.append(self.starts[1:], len(self.sites))
+
+    @property
+    def sizes(self) -> Array:
+        return np.asarray(self.stops - self.starts)
+
+    @property
+    def spans(self) -> list[slice]:
+        return [slice(*pair) for pair in zip(self.starts.tolist(), self.stops.tolist(), strict=True)]
+
+    @property
+    def middles(self) -> Array:
+        return np.asarray((self.starts + self.stops) // 2)
+
+    @property
+    def opens_chromosome(self) -> Array:
+        return np.isin(self.starts, self.sites.bounds)
+
+    @property
+    def mean_cm(self) -> float:
+        return float(self.sites.lengths_cm.sum() / len(self))
+
+    @property
+    def shares(self) -> Array:
+        """Each window's share of the genome, by sites."""
+        return self.sizes / len(self.sites)
+
+    def extents(self) -> tuple[Array, Array, Array]:
+        """Each window's chromosome number, first_bp and last_bp, leaving no gap between them."""
+        position, first_bp = self.sites.position, self.sites.position[self.starts]
+        closes = np.roll(self.opens_chromosome, -1)
+        last_bp = np.where(closes, position[self.stops - 1], np.roll(first_bp, -1) - 1)
+        return self.sites.chromosome[self.starts], first_bp, last_bp
+
+    def tracts(
+        self, labels: Array, samples: Sequence[str], names: Sequence[str], phased: Array | bool
+    ) -> Tracts:
+        """Tracts from labels of shape (people, 2, windows) that number `names`."""
+        labels = labels.reshape(-1, len(self))
+        opens = np.tile(self.opens_chromosome, (len(labels), 1))
+        opens[:, 1:] |= labels[:, 1:] != labels[:, :-1]
+        row, window = np.nonzero(opens)
+        runs = row, self.starts[window], labels[row, window]
+        return Tracts.from_runs(self.sites, samples, names, runs, phased)

@@ -1,0 +1,150 @@
+"""One file of arrays and a JSON manifest: the form of models, results and cache entries.
+
+The file is a zip, so every array has a checksum. Nothing is pickled: the manifest can name only
+the record types, so opening a file never runs code from it.
+"""
+
+import dataclasses
+import io
+import json
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from laibench.core.errors import InputError
+from laibench.core.records import RECORD_TYPES
+
+_MANIFEST = "manifest.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name, and rename it to `path` only if the block succeeds."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _encode(value: Any, bundle: zipfile.ZipFile) -> Any:
+    def member(kind: str) -> zipfile.ZipInfo:
+        return zipfile.ZipInfo(f"{len(bundle.filelist)}.{kind}")  # Undated: the bytes repeat.
+
+    if value is None or isinstance(value, str | bool | int | float):
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
+        with bundle.open(info := member("npy"), "w", force_zip64=True) as stream:
+            np.lib.format.write_array(stream, value, allow_pickle=False)
+        return {"array": info.filename}
+    if isinstance(value, bytes):
+        bundle.writestr(info := member("bin"), value)
+        return {"bytes": info.filename}
+    if hasattr(value, "to_parquet"):
+        bundle.writestr(info := member("parquet"), value.to_parquet(index=False))
+        return {"table": info.filename}
+    if type(value).__name__ in RECORD_TYPES:
+        items = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"record": type(value).__name__, **_encode(items, bundle)}
+    if isinstance(value, Mapping):
+        return {"items": {key: _encode(item, bundle) for key, item in value.items()}}
+    return [_encode(item, bundle) for item in value]
+
+
+def write_archive(path: Path, kind: str, version: int, value: Any) -> None:
+    """Store arrays, tables, records, mappings and iterables, which come back as tuples.
+
+    A generator is consumed item by item, so the whole need never be in memory.
+    """
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as bundle:
+        manifest = {"kind": kind, "format_version": version, "content": _encode(value, bundle)}
+        bundle.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+
+
+class Archive:
+    """A stored value, any part of which can be loaded by itself."""
+
+    def __init__(self, path: Path, kind: str, newest_version: int) -> None:
+        self.path, self.kind = path, kind
+        with self._opened() as bundle:
+            manifest = json.loads(bundle.read(_MANIFEST))
+            if manifest["kind"] != kind:
+                raise InputError(f"{path}: this is a laibench {manifest['kind']}, not a {kind}.")
+            if manifest["format_version"] > newest_version:
+                raise InputError(
+                    f"{path}: this {kind} has format version {manifest['format_version']}, and "
+                    f"this laibench reads up to {newest_version}. Upgrade laibench."
+                )
+            self._content = manifest["content"]
+
+    @contextmanager
+    def _opened(self) -> Iterator[zipfile.ZipFile]:
+        try:
+            with zipfile.ZipFile(self.path) as bundle:
+                yield bundle
+        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            raise InputError(f"{self.path}: {error.strerror}. Check the path.") from None
+        except (OSError, *_DAMAGE, *_MALFORMED) as error:
+            raise InputError(
+                f"{self.path}: this {self.kind} is damaged or truncated, or is not a laibench "
+                f"{self.kind} ({error}). Copy it again, or make it anew."
+            ) from None
+
+    def load(self, *place: str | int) -> Any:
+        """The whole value, or the part that a path of keys and indices leads to."""
+        with self._opened() as bundle:
+            node = self._content
+            for step in place:
+                node = node[step] if isinstance(step, int) else node["items"][step]
+            return _decode(node, bundle)
+
+
+def _decode(node: Any, bundle: zipfile.ZipFile) -> Any:
+    if isinstance(node, list):
+        return tuple(_decode(item, bundle) for item in node)
+    if not isinstance(node, dict):
+        return node
+    if "array" in node:
+        with bundle.open(node["array"]) as stream:
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+            stream.read()  # The checksum is verified at the end of the member.
+        return array
+    if "bytes" in node:
+        return bundle.read(node["bytes"])
+    if "table" in node:
+        import pandas as pd
+
+        return pd.read_parquet(io.BytesIO(bundle.read(node["table"])))
+    items = {key: _decode(item, bundle) for key, item in node["items"].items()}
+    return RECORD_TYPES[node["record"]](**items) if "record" in node else items
+
+
+class StoredSequence(Sequence[Any]):
+    """Parts of archives, loaded each time they are used so that only one is in memory."""
+
+    def __init__(self, places: Sequence[tuple[Archive, tuple[str | int, ...]]]) -> None:
+        self._places = places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> "StoredSequence": ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return StoredSequence(self._places[index])
+        archive, place = self._places[index]
+        return archive.load(*place)

@@ -1,0 +1,94 @@
+"""FLARE's output: a VCF whose AN1 and AN2 fields hold each haplotype's ancestry."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.errors import InputError
+from laibench.core.genotypes import Genotypes
+from laibench.core.tracts import Tracts
+from laibench.formats.tracts import checked_tracts
+from laibench.formats.vcf_records import open_vcf, records
+from laibench.formats.vcf_writer import GT_HEADER, genotype_cells, write_records
+
+_FIELDS = ("AN1", "AN2")
+
+
+def read_flare(path: Path) -> Tracts:
+    """A call lasts until the next marker, since FLARE leaves rare sites out."""
+    reader = open_vcf(path)
+    listed = re.search(r"^##ANCESTRY=<(.*)>", reader.raw_header, re.MULTILINE)
+    if not listed:
+        raise InputError(f"{path}: this VCF has no ##ANCESTRY line, so it holds no ancestry calls.")
+    codes = {int(code): name for name, code in re.findall(r"([^,].*?)=(\d+)(?:,|$)", listed[1])}
+    ends: dict[str, int] = {}
+    runs: list[Sequence[Array]] = []
+    previous, chromosome = np.empty(0), None
+    for variant in records(path, reader):
+        if not set(_FIELDS) <= set(variant.FORMAT):
+            raise InputError(f"{path}: {variant.CHROM}:{variant.POS} has no AN1 and AN2.")
+        current = np.hstack([variant.format(field)[:, :1] for field in _FIELDS]).ravel()
+        if variant.CHROM != chromosome:
+            previous, chromosome = np.full(len(current), -1), variant.CHROM
+        elif variant.POS == ends[chromosome]:
+            continue
+        ends[chromosome] = variant.POS
+        if len(rows := np.flatnonzero(current != previous)):
+            number = list(ends).index(chromosome)
+            runs.append(np.broadcast_arrays(rows, number, variant.POS, current[rows]))
+        previous = current
+    if not runs:
+        raise InputError(f"{path}: the file has no records.")
+    row, where, first_bp, code = np.concatenate(runs, axis=1)
+    known = np.array(sorted(codes))
+    if not np.isin(code, known).all():
+        raise InputError(f"{path}: an ancestry is missing, or is not in the ##ANCESTRY line.")
+    order = np.lexsort((first_bp, where, row))
+    row, where, first_bp, code = row[order], where[order], first_bp[order], code[order]
+    followed = np.append((row[1:] == row[:-1]) & (where[1:] == where[:-1]), False)
+    last_bp = np.where(followed, np.roll(first_bp, -1) - 1, np.array([*ends.values()])[where])
+    return checked_tracts(
+        str(path),
+        (tuple(reader.samples), row // 2),
+        row % 2,
+        (tuple(ends), where),
+        (first_bp, last_bp),
+        (tuple(codes[number] for number in known), np.searchsorted(known, code)),
+    )
+
+
+def check_flare_names(populations: Sequence[str]) -> None:
+    for name in populations:
+        if re.search(r'[,=<>"\s]', name):
+            raise InputError(
+                f"FLARE's header cannot hold the population {name!r}. Use another format, or "
+                "rename it without spaces, quotes or any of , = < >."
+            )
+
+
+def write_flare(
+    path: Path,
+    chromosomes: Sequence[str],
+    samples: Sequence[str],
+    populations: Sequence[str],
+    blocks: Iterable[tuple[Genotypes, Array]],
+) -> None:
+    """From blocks of genotypes, each with one call a haplotype that holds across the block."""
+    header = [
+        GT_HEADER,
+        '##FORMAT=<ID=AN1,Number=1,Type=Integer,Description="Ancestry of first haplotype">',
+        '##FORMAT=<ID=AN2,Number=1,Type=Integer,Description="Ancestry of second haplotype">',
+        f"##ANCESTRY=<{','.join(f'{name}={code}' for code, name in enumerate(populations))}>",
+    ]
+    code_bytes = np.array([f":{code}" for code in range(len(populations))], "S")
+
+    def cells(genotypes: Genotypes, calls: Array) -> Array:
+        alleles = genotype_cells(genotypes.alleles(), genotypes.phased)
+        ancestry = code_bytes[calls].view(np.uint8).reshape(1, len(samples), -1)
+        return np.concatenate([alleles, ancestry.repeat(len(alleles), axis=0)], axis=2)
+
+    rows = ((genotypes.sites, cells(genotypes, calls)) for genotypes, calls in blocks)
+    write_records(path, header, chromosomes, samples, "GT:AN1:AN2", rows)

@@ -1,0 +1,165 @@
+"""Label files (who belongs to which population) and hierarchy files."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from laibench.core.errors import InputError, some, unknown
+from laibench.formats.table import find_column, is_number, plain, read_rows
+
+_POPULATION_HEADINGS = (
+    *("populationcode", "population", "pop", "popcode", "populationname", "populationlabel"),
+    *("populationid", "subpopulation", "subpop", "label", "ancestry", "group", "cluster", "breed"),
+)
+_REGION_HEADINGS = ("superpopulationcode", "superpopulation", "superpop", "region", "continent")
+_SAMPLE_HEADINGS = ("sample", "sampleid", "samplename", "iid", "individualid", "individual", "id")
+_SEXES = frozenset({"m", "f", "male", "female", "unknown", ""})
+
+Rows = Mapping[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each sample's population, each population's region, and the rows for other people."""
+
+    population: dict[str, str]
+    parents: dict[str, str]
+    strangers: int
+
+
+def _cell(row: list[str], column: int) -> str:
+    return row[column] if column < len(row) else ""
+
+
+def _parents(rows: Rows, population: int, region: int) -> dict[str, str] | None:
+    """Each population's region, or None if one lies in two."""
+    links = {(_cell(row, population), _cell(row, region)) for row in rows.values()}
+    links = {link for link in links if all(link)}
+    parents = dict(links)
+    return parents if len(parents) == len(links) else None
+
+
+def _guess_columns(path: Path, rows: Rows, sample: int) -> tuple[int, int | None]:
+    """The population and region columns, where no heading names them."""
+    others = [column for column in range(max(map(len, rows.values()))) if column != sample]
+    if len(others) > 1:
+        values = {column: {_cell(row, column) for row in rows.values()} for column in others}
+        others = [
+            column
+            for column in sorted(others, key=lambda column: -len(values[column]))
+            if 1 < len(values[column]) < len(rows)
+            and not all(is_number(v) or v.casefold() in _SEXES for v in values[column])
+        ]
+    if len(others) == 1:
+        return others[0], None
+    if len(others) == 2 and _parents(rows, *others):
+        return others[0], others[1]
+    raise InputError(
+        f"{path}: cannot tell which column holds the population. Head it `population`, "
+        "or give its name or number with --label-column."
+    )
+
+
+def _chosen_column(path: Path, choice: str, header: list[str], width: int) -> int:
+    if choice.isdecimal() and 1 <= int(choice) <= width:
+        return int(choice) - 1
+    column = find_column(header, [plain(choice)])
+    if column is None:
+        known = [*header, *map(str, range(1, width + 1))]
+        raise InputError(f"{path}: {unknown('column', choice, known)}")
+    return column
+
+
+def read_labels(path: Path, samples: Sequence[str], column: str | None = None) -> Labels:
+    """The labels of `samples`. The sample column is the one that names the most of them."""
+    rows, separator = read_rows(path)
+    spelling = {sample.casefold(): sample for sample in samples} | {s: s for s in samples}
+
+    def sample_in(cell: str) -> str | None:
+        return spelling.get(cell) or spelling.get(cell.casefold())
+
+    named = {(at, sample_in(cell)) for row in rows.values() for at, cell in enumerate(row)}
+    hits = Counter(at for at, sample in sorted(named, key=lambda pair: pair[0]) if sample)
+    if not hits:
+        raise InputError(
+            f"{path}: no row names a sample of the VCF, whose samples are {some(samples, 3)}. "
+            "Use the same sample names in both files."
+        )
+    sample = hits.most_common(1)[0][0]
+    ours = {line: row for line, row in rows.items() if sample_in(_cell(row, sample))}
+    first_line = min(ours)
+    header: list[str] = []
+    for line, row in rows.items():
+        cells = row[1:] if row[0] == "#" else row
+        headed = plain(_cell(cells, sample)) in _SAMPLE_HEADINGS
+        headed |= find_column(cells, [*_POPULATION_HEADINGS, plain(column or "-") or "-"]) is not None
+        if line < first_line and headed and len(cells) > 1 and len(cells) >= len(header):
+            header, header_line = cells, line
+    body = [r for line, r in rows.items() if not header or line > header_line]
+    strangers = sum(len(row) > 1 and not row[0].startswith("#") for row in body) - len(ours)
+
+    widths = {len(row) for row in ours.values()}
+    ragged = len(header) == 2 or (not header and len(widths) > 1 and min(widths) == 2)
+    if separator == " " and sample == 0 and ragged:
+        ours = {line: [row[0], " ".join(row[1:])] for line, row in ours.items()}
+    elif separator == " " and header and max(widths) > len(header):
+        raise InputError(
+            f"{path}: some rows have more words than the header has columns. Separate the "
+            "columns with tabs, or put quotes around names that hold spaces."
+        )
+
+    region = find_column(header, _REGION_HEADINGS)
+    population = find_column(header, _POPULATION_HEADINGS)
+    if column is not None:
+        population = _chosen_column(path, column, header, max(widths))
+    elif population is None:
+        population, region = _guess_columns(path, ours, sample)
+
+    labels: dict[str, str] = {}
+    for line, row in ours.items():
+        person, label = sample_in(row[sample]) or "", _cell(row, population)
+        if label and labels.setdefault(person, label) != label:
+            raise InputError(
+                f"{path}, line {line}: {person} is labelled both {labels[person]} and {label}. "
+                "Keep one label."
+            )
+    if not labels:
+        raise InputError(f"{path}: the population column is empty. Pick another: --label-column.")
+    _refuse_case_twins(path, set(labels.values()))
+    parents = _parents(ours, population, region) if region not in (None, population) else None
+    return Labels(labels, _distinct_regions(parents or {}, set(labels.values())), max(strangers, 0))
+
+
+def _refuse_case_twins(path: Path, names: set[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in sorted(names):
+        if seen.setdefault(name.casefold(), name) != name:
+            raise InputError(
+                f"{path}: the populations {seen[name.casefold()]!r} and {name!r} differ only in "
+                "letter case. Spell one population one way, and two differently."
+            )
+
+
+def _distinct_regions(parents: dict[str, str], populations: set[str]) -> dict[str, str]:
+    """A region may share a population's name in a label file, but not in a tree."""
+    return {
+        child: f"{region} (region)" if region in populations else region
+        for child, region in parents.items()
+    }
+
+
+def read_hierarchy(path: Path, populations: Sequence[str]) -> dict[str, str]:
+    """Each name's parent, from rows of child and parent."""
+    parents: dict[str, str] = {}
+    for line, row in read_rows(path)[0].items():
+        if len(row) < 2 or row[0].startswith("#"):
+            continue
+        if parents.setdefault(row[0], row[1]) != row[1]:
+            raise InputError(f"{path}, line {line}: {row[0]} has two parents. Keep one.")
+    if not parents.keys() & set(populations):
+        raise InputError(
+            f"{path}: the first column names none of the populations ({some(populations)}). "
+            "Each row should hold a child, then its parent."
+        )
+    return parents

@@ -1,0 +1,140 @@
+"""Tracts files, and BED with the same columns."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from laibench.core.arrays import Array
+from laibench.core.errors import InputError
+from laibench.core.sites import chromosome_key
+from laibench.core.tracts import COLUMNS, Tracts
+from laibench.formats.table import Columns, Table, find_column, is_number
+
+BED_COLUMNS = ("chrom", "first_bp", "last_bp", "population", "sample", "haplotype")
+_HEADINGS = {
+    "sample": ("sample", "sampleid", "individual", "iid", "id"),
+    "haplotype": ("haplotype", "hap"),
+    "chrom": ("chrom", "chr", "chromosome"),
+    "first_bp": ("firstbp", "chromstart"),
+    "last_bp": ("lastbp", "chromend"),
+    "population": ("population", "pop", "ancestry", "name"),
+}
+_BED_HEADINGS = _HEADINGS | {"first_bp": ("chromstart", "start"), "last_bp": ("chromend", "end")}
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+
+def checked_tracts(
+    where: str,
+    samples: tuple[tuple[str, ...], Array],
+    haplotype: Array,
+    chromosomes: tuple[tuple[str, ...], Array],
+    extents: tuple[Array, Array],
+    populations: tuple[tuple[str, ...], Array],
+    unphased_rows: Array | None = None,
+) -> Tracts:
+    """Sorted, merged tracts from rows in any order. Names come with each row's number."""
+    if not len(haplotype):
+        raise InputError(f"{where}: the file holds no tracts.")
+    spelling: dict[str, str] = {}
+    names = [spelling.setdefault(chromosome_key(name), name) for name in chromosomes[0]]
+    distinct = tuple(spelling.values())
+    chromosome = np.array([distinct.index(name) for name in names], np.int32)[chromosomes[1]]
+    phased = np.ones(len(samples[0]), bool)
+    if unphased_rows is not None:
+        phased[samples[1][unphased_rows]] = False
+    rows = samples[1], haplotype.astype(np.int8), chromosome, *extents, populations[1]
+    tracts = Tracts(samples[0], distinct, populations[0], phased, *rows).in_order()
+    overlaps = tracts.continues_track()
+    overlaps[1:] &= tracts.first_bp[1:] <= tracts.last_bp[:-1]
+    for faulty, fault in (
+        (tracts.last_bp < tracts.first_bp, "ends before it starts"),
+        (overlaps, "overlaps the one before it (ends are inclusive, except in .bed files)"),
+    ):
+        if faulty.any():
+            row = faulty.argmax()
+            raise InputError(
+                f"{where}: the tract of {tracts.samples[tracts.person[row]]}, haplotype "
+                f"{tracts.haplotype[row]}, at {distinct[tracts.chromosome[row]]}:"
+                f"{tracts.first_bp[row]} {fault}. Correct it."
+            )
+    return tracts.merged()
+
+
+def _from_columns(columns: Columns, at: Mapping[str, int], first_base: int) -> Tracts:
+    haplotype = columns.numbers(at["haplotype"], "a haplotype, 0 or 1", whole=True)
+    columns.check(haplotype <= 1, at["haplotype"], "a haplotype, 0 or 1")
+    unphased_rows = None
+    if "phased" in at:
+        flags, flag = columns.names(at["phased"], "true or false")
+        known = np.array([name.casefold() in _FLAGS for name in flags])
+        columns.check(known[flag], at["phased"], "true or false")
+        unphased_rows = ~np.array([_FLAGS[name.casefold()] for name in flags])[flag]
+    return checked_tracts(
+        columns.where,
+        columns.names(at["sample"], "a sample"),
+        haplotype,
+        columns.names(at["chrom"], "a chromosome"),
+        (
+            columns.numbers(at["first_bp"], "a position", whole=True) + 1 - first_base,
+            columns.numbers(at["last_bp"], "a position", whole=True),
+        ),
+        columns.names(at["population"], "a population"),
+        unphased_rows,
+    )
+
+
+def _locate(where: str, header: list[str], headings: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
+    found = {name: find_column(header, names) for name, names in headings.items()}
+    if absent := [name for name, column in found.items() if column is None]:
+        raise InputError(
+            f"{where}: there is no column {', '.join(absent)}. A tracts file has the columns "
+            f"{', '.join(COLUMNS)}; a BED file's name ends in .bed."
+        )
+    found["phased"] = find_column(header, ["phased"])
+    return {name: column for name, column in found.items() if column is not None}
+
+
+def read_tracts(path: Path, bed: bool = False) -> Tracts:
+    """Read tracts, or with `bed` half-open intervals that count from zero."""
+    expected = ", ".join(BED_COLUMNS if bed else COLUMNS)
+    table = Table.open(path, lambda row: len(row) >= 5 and sum(map(is_number, row)) >= 2, expected)
+    headings = _BED_HEADINGS if bed else _HEADINGS
+    header = table.header(
+        lambda row: sum(find_column(row, names) is not None for names in headings.values()) >= 3
+    )
+    if header:
+        at = _locate(str(path), header, headings)
+        bed |= find_column(header, ["chromstart"]) is not None
+    else:
+        order = (*(BED_COLUMNS if bed else COLUMNS), "phased")
+        at = {name: column for column, name in enumerate(order[: max(len(table.head[0]), 6)])}
+    if max(at.values()) >= max(map(len, table.head)):
+        raise InputError(f"{path}: the rows have too few columns. They need {expected}.")
+    text = [at[name] for name in ("sample", "chrom", "population", "phased") if name in at]
+    return _from_columns(table.load(text), at, first_base=0 if bed else 1)
+
+
+def tracts_from_frame(frame: pd.DataFrame) -> Tracts:
+    at = _locate("the table", [str(name) for name in frame.columns], _HEADINGS)
+    return _from_columns(Columns("the table", frame.set_axis(range(frame.shape[1]), axis=1)), at, 1)
+
+
+def write_tracts(
+    target: Path | TextIO, tracts: Tracts, header: bool = True, mark_phase: bool = False
+) -> None:
+    """`mark_phase` adds the `phased` column even if these people all are."""
+    frame = tracts.to_frame()
+    if mark_phase or "phased" in frame:
+        frame["phased"] = np.where(tracts.phased[tracts.person], "true", "false")
+    frame.to_csv(target, sep="\t", index=False, header=header, lineterminator="\n")
+
+
+def write_bed(stream: TextIO, tracts: Tracts, header: bool) -> None:
+    frame = tracts.to_frame().assign(first_bp=tracts.first_bp - 1)[list(BED_COLUMNS)]
+    frame["phased"] = np.where(tracts.phased[tracts.person], "true", "false")
+    if header:
+        stream.write("#chrom\tchromStart\tchromEnd\tpopulation\tsample\thaplotype\tphased\n")
+    frame.to_csv(stream, sep="\t", index=False, header=False, lineterminator="\n")

@@ -1,0 +1,231 @@
+"""Reading genotypes from VCF and BCF.
+
+A VCF lists sites, while the methods take people in batches. So the files are read once into a
+temporary file of bits, from which any batch of people can be fetched.
+"""
+
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+
+from laibench.core.arrays import Array, run_starts
+from laibench.core.errors import InputError, some
+from laibench.core.genotypes import MISSING, Genotypes, take_bits
+from laibench.core.parallel import parallel_map
+from laibench.core.sites import Sites, chromosome_key, is_autosome, natural_order
+from laibench.formats.vcf_records import open_vcf, records
+
+NO_ALT = "."
+_BASES = frozenset("ACGT")
+_CALLS_IN_A_BLOCK = 2**20
+
+
+def read_samples(path: Path) -> tuple[str, ...]:
+    return tuple(open_vcf(path).samples)
+
+
+def read_positions(paths: Sequence[Path]) -> dict[str, Array]:
+    """The distinct positions of all records, by chromosome key."""
+    found: dict[str, list[int]] = {}
+    for path in paths:
+        for variant in records(path, open_vcf(path, with_samples=False)):
+            found.setdefault(variant.CHROM, []).append(variant.POS)
+    positions: dict[str, Array] = {}
+    for name, listed in found.items():
+        key = chromosome_key(name)
+        positions[key] = np.union1d(positions.get(key, listed), listed)
+    return positions
+
+
+@dataclass
+class _File:
+    """What one file held. A block is (bytes a haplotype, offset of ALT bits, of missing bits)."""
+
+    sites: list[tuple[str, int, str, str]] = field(default_factory=list)
+    blocks: list[tuple[int, int, int | None]] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+def _reason_to_drop(chromosome: str, ref: str, alts: list[str], fields: list[str]) -> str | None:
+    if not is_autosome(chromosome):
+        return "not on an autosome"
+    if len(alts) > 1:
+        return "multi-allelic"
+    if ref not in _BASES or (alts and alts[0].upper() not in _BASES):
+        return "not a SNP"
+    return None if "GT" in fields else "without genotypes"
+
+
+def _pack_sites(flags: Array) -> Array:
+    """Flags of shape (a multiple of 8 sites, haplotypes) as packed rows, one a haplotype."""
+    bits = flags.view(np.uint8).reshape(-1, 8, flags.shape[1])
+    packed = bits[:, 0].copy()
+    for bit in range(1, 8):
+        packed |= bits[:, bit] * np.uint8(1 << bit)
+    return np.ascontiguousarray(packed.T)
+
+
+class VcfCohort:
+    """The biallelic autosomal SNPs of one or more files that hold the same people."""
+
+    def __init__(self, paths: Sequence[Path], chromosomes: Sequence[str] = ()) -> None:
+        self.where = some(paths, 3)
+        self.samples = read_samples(paths[0])
+        self.phased = np.ones(len(self.samples), bool)
+        self._wanted = {chromosome_key(name) for name in chromosomes}
+        self._lock = threading.Lock()
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115  __exit__ closes it.
+        try:
+            files = parallel_map(self._read_file, paths, "Reading genotypes")
+            self._blocks = [block for file in files for block in file.blocks]
+            self.dropped = sum((file.dropped for file in files), Counter[str]())
+            self.sites, self._columns = self._index_sites(files)
+        except BaseException:
+            self._spool.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._spool.close()
+
+    def _read_file(self, path: Path) -> _File:
+        reader = open_vcf(path)
+        column = {sample: index for index, sample in enumerate(reader.samples)}
+        if column.keys() != set(self.samples):
+            raise InputError(
+                f"{path}: its samples differ from the first file's "
+                f"({some(sorted(column.keys() ^ set(self.samples)))}). Repeat the option for "
+                "other chromosomes of the same people; join other people with `bcftools merge`."
+            )
+        order = np.array([column[sample] for sample in self.samples])
+        # Two alleles and a phase flag a person.
+        rows = np.clip(_CALLS_IN_A_BLOCK // len(order) // 8 * 8, 64, 4096)
+        calls = np.zeros((rows, len(order), 3), np.int8)
+        file, filled = _File(), 0
+        for variant in records(path, reader):
+            chromosome, ref, alts = variant.CHROM, variant.REF.upper(), variant.ALT
+            if self._wanted and chromosome_key(chromosome) not in self._wanted:
+                file.dropped["on other chromosomes"] += 1
+                continue
+            if reason := _reason_to_drop(chromosome, ref, alts, variant.FORMAT):
+                file.dropped[reason] += 1
+                continue
+            genotype = variant.genotype.array()
+            if genotype.shape[1] > 3:
+                file.dropped["polyploid"] += 1
+                continue
+            if genotype.shape[1] == 2:
+                genotype = np.insert(genotype, 1, MISSING, axis=1)
+            calls[filled] = genotype
+            file.sites.append((chromosome, variant.POS, ref, alts[0].upper() if alts else NO_ALT))
+            filled += 1
+            if filled == len(calls):
+                file.blocks.append(self._store(path, calls, order))
+                filled = 0
+        if filled:
+            calls[filled:] = 0
+            file.blocks.append(self._store(path, calls[: -(-filled // 8) * 8], order))
+        return file
+
+    def _store(self, path: Path, calls: Array, order: Array) -> tuple[int, int, int | None]:
+        if calls.max() > 1:
+            raise InputError(f"{path}: a genotype names an allele that its record does not list.")
+        first, second, is_phased = (np.ascontiguousarray(calls[..., at]) for at in range(3))
+        unphased = ((first + second == 1) & (is_phased == 0)).any(axis=0)[order]
+
+        def packed(first_flags: Array, second_flags: Array) -> bytes:
+            pair = _pack_sites(first_flags)[order], _pack_sites(second_flags)[order]
+            return np.stack(pair, axis=1).tobytes()
+
+        alt = packed(first > 0, second > 0)
+        missing = packed(first < 0, second < 0) if calls.min() < 0 else b""
+        with self._lock:
+            self.phased &= ~unphased
+            offset = self._spool.tell()
+            self._spool.write(alt + missing)
+        return len(calls) // 8, offset, offset + len(alt) if missing else None
+
+    def _index_sites(self, files: list[_File]) -> tuple[Sites, Array]:
+        """The sites in genome order, and the column of the spool that holds each."""
+        listed = [site for file in files for site in file.sites]
+        if not listed:
+            raise self._nothing_usable()
+        offsets = np.cumsum([0, *(8 * sum(block[0] for block in f.blocks) for f in files)])
+        columns = np.concatenate(
+            [at + np.arange(len(file.sites)) for at, file in zip(offsets, files, strict=False)]
+        )
+        names, position, ref, alt = (np.array(values) for values in zip(*listed, strict=True))
+        spellings, spelling = np.unique(names, return_inverse=True)
+        by_key = {chromosome_key(name): name for name in spellings.tolist()}
+        chromosomes = natural_order(by_key.values())
+        rank = {chromosome_key(name): number for number, name in enumerate(chromosomes)}
+        chromosome = np.array([rank[chromosome_key(name)] for name in spellings])[spelling]
+        order = np.lexsort((position, chromosome))
+        starts = run_starts(chromosome[order], position[order])
+        alone = np.flatnonzero(starts & np.roll(starts, -1))
+        self.dropped += Counter({"at a repeated position": len(order) - len(alone)})
+        if not len(alone):
+            raise self._nothing_usable()
+        sites = Sites(
+            tuple(chromosomes),
+            np.concatenate([[0], np.cumsum(np.bincount(chromosome))]),
+            position[order],
+            np.zeros(len(order)),
+            ref[order].astype("S1"),
+            alt[order].astype("S1"),
+        )
+        return sites.take(alone), columns[order[alone]]
+
+    def _nothing_usable(self) -> InputError:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
+        return InputError(
+            f"{self.where}: no genotypes at biallelic autosomal SNPs "
+            f"({'records: ' + reasons if reasons else 'the file has no records'})."
+        )
+
+    def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes:
+        """Consecutive people at the sites `index` picks. Genetic positions are zero."""
+        people = people or slice(0, len(self.samples))
+        index = np.arange(len(self.sites)) if index is None else index
+        columns = self._columns[index]
+        rows = 2 * (people.stop - people.start)
+        ends = np.cumsum([width for width, *_ in self._blocks])
+        first, last = np.searchsorted(ends, [columns.min() // 8, columns.max() // 8], side="right")
+        blocks = self._blocks[first : last + 1]
+        columns = columns - 8 * (ends[first] - blocks[0][0])
+
+        def read(width: int, offset: int | None) -> Array:
+            if offset is None:
+                return np.zeros((rows, width), np.uint8)
+            with self._lock:
+                self._spool.seek(offset + 2 * people.start * width)
+                return np.frombuffer(self._spool.read(rows * width), np.uint8).reshape(rows, width)
+
+        alt = take_bits(np.hstack([read(width, at) for width, at, _ in blocks]), columns)
+        missing = None
+        if any(at is not None for *_, at in blocks):
+            missing = take_bits(np.hstack([read(width, at) for width, _, at in blocks]), columns)
+        return Genotypes(
+            self.sites.take(index),
+            self.samples[people],
+            self.phased[people],
+            alt,
+            missing if missing is not None and missing.any() else None,
+        )
+
+
+def read_vcf(*paths: Path) -> Genotypes:
+    """Everybody at every usable site."""
+    with VcfCohort(paths) as cohort:
+        return cohort.fetch()

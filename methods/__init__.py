@@ -1,0 +1,1 @@
+"""The methods of local ancestry inference, behind one protocol."""

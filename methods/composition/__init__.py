@@ -1,0 +1,1 @@
+"""Ancestry Composition (Durand, Do, Wilton et al.)."""

@@ -1,0 +1,121 @@
+"""The local classifier of one window: string-kernel SVMs and their vote."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from laibench.core.arrays import Array, slices, sum_by
+from laibench.core.jit import kernel
+from laibench.core.limits import check_memory
+from laibench.methods.composition.string_kernel import string_kernel
+from laibench.methods.composition.svm import solve
+
+_TOLERANCE = 0.02
+# Up to this many distinct haplotypes, one Gram matrix serves every pair of populations.
+_WHOLE_GRAM = 6000
+_CELLS_AT_ONCE = 2**25
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """SVMs over references sorted by population, which holds `bounds[k]:bounds[k + 1]`.
+
+    `coefficients[i, k]` is haplotype i's weight in the SVM of its own population against k, and
+    `bias[a, b]` that of a against b. Against all, column k and `bias[k, k]` are k's own SVM.
+    """
+
+    references: Array
+    sites: int
+    bounds: Array
+    coefficients: Array
+    bias: Array
+    against_all: bool
+
+    def classify(self, blocks: Array) -> Array:
+        """The population of each haplotype."""
+        batches = slices(len(blocks), _CELLS_AT_ONCE // len(self.references) + 1)
+        similarities = (string_kernel(blocks[rows], self.references, self.sites) for rows in batches)
+        return np.concatenate([self._decide(similarity) for similarity in similarities])
+
+    def _decide(self, similarity: Array) -> Array:
+        if self.against_all:
+            return np.asarray((similarity @ self.coefficients + self.bias.diagonal()).argmax(1))
+        spans = [slice(*pair) for pair in zip(self.bounds[:-1], self.bounds[1:], strict=True)]
+        return vote(np.stack([similarity[:, s] @ self.coefficients[s] for s in spans], 1), self.bias)
+
+
+@kernel
+def vote(sums: Array, bias: Array) -> Array:
+    """Majority vote, with ties broken by summed decision values.
+
+    `sums[h, a, b]` is what a's references add in favour of a against b.
+    """
+    winners = np.empty(len(sums), np.int64)
+    for h in range(len(sums)):
+        best = (-1, -np.inf)
+        for a in range(len(bias)):
+            votes, margin = 0, 0.0
+            for b in range(len(bias)):
+                decision = sums[h, a, b] - sums[h, b, a] + bias[a, b]
+                votes += decision > 0
+                margin += decision
+            if votes > best[0] or (votes == best[0] and margin > best[1]):
+                best, winners[h] = (votes, margin), a
+    return winners
+
+
+@kernel
+def _submatrix(matrix: Array, index: Array) -> Array:
+    out = np.empty((len(index), len(index)), np.float32)
+    for i in range(len(index)):
+        row = matrix[index[i]]
+        for j in range(len(index)):
+            out[i, j] = row[index[j]]
+    return out
+
+
+def fit_classifiers(
+    references: Array, sites: int, bounds: Array, folds: Array, cost: float, against_all: bool
+) -> list[Classifier]:
+    """One classifier without each fold, then one on all references.
+
+    `references` are in blocks and sorted by population; `folds` has one entry a haplotype.
+    """
+    count, fits = len(bounds) - 1, folds.max() + 2
+    population = np.repeat(np.arange(count), np.diff(bounds))
+    rows = np.ascontiguousarray(references).view(f"V{references.itemsize * references.shape[1]}")
+    _, first, point = np.unique(rows.ravel(), return_index=True, return_inverse=True)
+    points = references[first]
+    held_out = sum_by(np.full(len(point), cost), (count, fits, len(points)), population, folds, point)
+    capacity = np.maximum(held_out.sum(axis=1, keepdims=True) - held_out, 0)
+    # A point's coefficient is stored on one of its copies in the population.
+    copy = np.full((count, len(points)), -1)
+    copy[population, point] = np.arange(len(point))
+
+    coefficients = np.zeros((fits, len(point), count), np.float32)
+    bias = np.zeros((fits, count, count), np.float32)
+    if against_all:
+        check_memory("One against all", 8 * len(points) ** 2, "Use one against one.")
+    whole = string_kernel(points, points, sites) if against_all or len(points) <= _WHOLE_GRAM else None
+    if against_all and whole is not None:
+        for a in range(count):
+            others = np.delete(capacity, a, axis=0).sum(axis=0)
+            solved = solve(whole.copy(), capacity[a], others, _TOLERANCE)
+            coefficients[:, first, a], bias[:, a, a] = solved
+    for a, b in () if against_all else combinations(range(count), 2):
+        used = np.flatnonzero((copy[a] >= 0) | (copy[b] >= 0))
+        if whole is None:
+            gram = string_kernel(points[used], points[used], sites)
+        else:
+            gram = _submatrix(whole, used.astype(np.uint32))
+        positive, negative = capacity[a].take(used, axis=1), capacity[b].take(used, axis=1)
+        signed, bias[:, a, b] = solve(gram, positive, negative, _TOLERANCE)
+        bias[:, b, a] = -bias[:, a, b]
+        in_a = copy[a, used] >= 0
+        coefficients[:, copy[a, used[in_a]], b] = signed[:, in_a]
+        coefficients[:, copy[b, used[~in_a]], a] = -signed[:, ~in_a]
+    return [
+        Classifier(references, sites, bounds, coefficients[fit], bias[fit], against_all)
+        for fit in range(fits)
+    ]

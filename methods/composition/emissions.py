@@ -1,0 +1,67 @@
+"""How the local classifier errs: the autoregressive emissions, fitted by supervised EM."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from laibench.core.arrays import Array, normalised, sum_by
+
+NO_CALL = -1
+_PSEUDO_COUNT = 0.5
+_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Emissions:
+    """Both have shape (true population, called population).
+
+    drawn: μ(x|y), the call after a reset. reset: ε(y,x), the chance of a reset after call x.
+    """
+
+    drawn: Array
+    reset: Array
+
+    @classmethod
+    def fit(
+        cls, calls: Array, truth: Array, opens_chromosome: Array, count: int, autoregressive: bool
+    ) -> Self:
+        """From held-out calls and the truth, both of shape (people, windows, 2).
+
+        A changed call must be a reset. A repeated call is one with a chance that EM works out.
+        """
+        previous = np.roll(calls, 1, axis=1)
+        follows = ~opens_chromosome[:, None] & (np.roll(truth, 1, axis=1) == truth)
+        follows &= (previous != NO_CALL) & autoregressive
+
+        def tally(where: Array, call: Array) -> Array:
+            where = where & (calls != NO_CALL)
+            return sum_by(np.ones(where.sum()), (count, count), truth[where], call[where])
+
+        repeats = tally(follows & (calls == previous), calls)
+        changes_from = tally(follows & (calls != previous), previous)
+        sure_draws = tally(~follows | (calls != previous), calls) + _PSEUDO_COUNT
+        drawn, reset = normalised(sure_draws + repeats), np.full((count, count), 0.5)
+        if not autoregressive:
+            return cls(drawn, np.ones_like(reset))
+        for _ in range(_STEPS):
+            hidden = repeats * reset * drawn / (reset * drawn + 1 - reset)
+            drawn = normalised(sure_draws + hidden)
+            reset = (changes_from + hidden + 4 * _PSEUDO_COUNT) / (
+                changes_from + repeats + 5 * _PSEUDO_COUNT
+            )
+        return cls(drawn, reset)
+
+    def of(self, calls: Array) -> tuple[Array, Array]:
+        """The fresh and kept emissions that `Smoother` takes. NO_CALL says nothing."""
+        # NO_CALL indexes the added last row.
+        drawn, reset = (
+            np.pad(table.T, ((0, 1), (0, 0)), constant_values=1).astype(np.float32)
+            for table in (self.drawn, self.reset)
+        )
+        previous = np.roll(calls, 1, axis=1)
+        previous = np.stack([previous, previous[..., ::-1]], axis=2)
+        current = calls[:, :, None]
+        resets = reset[np.where(current == NO_CALL, NO_CALL, previous)]
+        repeated = (previous == current)[..., None]
+        return drawn[calls], resets * drawn[current] + (1 - resets) * repeated

@@ -1,0 +1,204 @@
+"""Ancestry Composition's stages."""
+
+from dataclasses import astuple
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from laibench.core.arrays import Array, Arrays
+from laibench.core.calls import Calls
+from laibench.core.genotypes import Genotypes, unpack
+from laibench.core.limits import WINDOW_SITES
+from laibench.core.parallel import parallel_map
+from laibench.core.seeds import random_stream
+from laibench.core.settings import lowered
+from laibench.core.windows import Windows
+from laibench.methods.composition.classifier import Classifier, fit_classifiers
+from laibench.methods.composition.emissions import NO_CALL, Emissions
+from laibench.methods.composition.pools import Pools
+from laibench.methods.composition.string_kernel import as_blocks
+from laibench.methods.imputation import called_shares, completed, completed_from
+from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
+from laibench.methods.posteriors import decode, fit_recalibration, recalibrated
+from laibench.methods.protocol import Layout, Method, Trained, TrainingData
+from laibench.methods.rehearsal import FOLDS, panel_folds, rehearse
+from laibench.methods.settings import MethodSettings, Stage, setting
+
+_REHEARSED_PER_FOLD = 32
+
+
+class CompositionSettings(MethodSettings):
+    """docs/composition.md explains each setting."""
+
+    window: int = setting(150, Stage.TRAIN, paper=300, ge=2, le=WINDOW_SITES)
+    cost: float = setting(1.0, Stage.TRAIN, gt=0)
+    one_against_all: bool = setting(False, Stage.TRAIN)
+    autoregressive: bool = setting(True, Stage.CALIBRATE)
+    pools: int = setting(1, Stage.CALIBRATE, paper=7, ge=1, le=100)
+    transitions: Annotated[Literal["person", "pool", "average"], BeforeValidator(lowered)] = (
+        setting("person", Stage.CALIBRATE)
+    )
+    em_steps: int = setting(15, Stage.CALIBRATE, ge=0, le=1000)
+    shared_theta: bool = setting(True, Stage.CALIBRATE, paper=False)
+    call_pairs: bool = setting(True, Stage.CALIBRATE, paper=False)
+    recalibrate: bool = setting(True, Stage.CALIBRATE, paper=False)
+
+
+def _masked(calls_by_window: list[Array], genotypes: Genotypes, windows: Windows) -> Array:
+    """Calls as (people, windows, 2), with none where too much was missing."""
+    calls = np.array(calls_by_window, np.int16).reshape(len(windows), -1, 2).transpose(1, 0, 2)
+    return np.where(called_shares(genotypes, windows) > 0, calls, NO_CALL).astype(np.int16)
+
+
+class Composition(Method[CompositionSettings]):
+    settings_type = CompositionSettings
+    uses = ("admixed",)
+
+    def train(self, data: TrainingData, settings: CompositionSettings, seed: int) -> list[Trained]:
+        panel = data.panel.take_people(np.argsort(data.panel.population, kind="stable"))
+        windows = Windows.of_size(panel.genotypes.sites, settings.window)
+        references = completed(panel.genotypes)
+        bounds = np.concatenate([[0], 2 * np.cumsum(panel.sizes)])
+        folds = panel_folds(panel, seed)
+        bred = [rehearse(panel, folds, fold, _REHEARSED_PER_FOLD, seed) for fold in range(FOLDS)]
+        rehearsed = Genotypes.join_people([rehearsal.genotypes for rehearsal in bred])
+        everybody = Genotypes.join_people([references, completed(rehearsed)])
+        fold_of = np.repeat(np.append(folds, np.repeat(range(FOLDS), _REHEARSED_PER_FOLD)), 2)
+        count = len(panel.populations)
+        coefficients = np.empty((len(windows), bounds[-1], count), np.float32)
+        bias = np.empty((len(windows), count, count), np.float32)
+        spans = windows.spans
+
+        def train_window(window: int) -> Array:
+            blocks = as_blocks(everybody.alleles(spans[window]))
+            *partial, whole = fit_classifiers(
+                blocks[: bounds[-1]],
+                spans[window].stop - spans[window].start,
+                bounds,
+                fold_of[: bounds[-1]],
+                settings.cost,
+                settings.one_against_all,
+            )
+            coefficients[window], bias[window] = whole.coefficients, whole.bias
+            calls = np.empty(len(blocks), np.int16)
+            for fold, classifier in enumerate(partial):
+                calls[fold_of == fold] = classifier.classify(blocks[fold_of == fold])
+            return calls
+
+        calls = parallel_map(train_window, range(len(windows)), "Training SVMs")
+        reference_calls = _masked([each[: bounds[-1]] for each in calls], panel.genotypes, windows)
+        held_out = {
+            "reference_calls": reference_calls,
+            "reference_truth": np.zeros_like(reference_calls)
+            + panel.population[:, None, None].astype(np.int16),
+            "rehearsal_calls": _masked([each[bounds[-1] :] for each in calls], rehearsed, windows),
+            "rehearsal_truth": np.concatenate([rehearsal.truth(windows) for rehearsal in bred]),
+        }
+        parameters = {
+            "reference_bits": references.alt_bits,
+            "bounds": bounds,
+            "coefficients": coefficients,
+            "bias": bias,
+        }
+        if data.admixed is not None:
+            admixed = self.evidence(Trained(windows, parameters, {}), data.admixed, settings)
+            held_out["admixed_calls"] = admixed["calls"]
+        return [Trained(windows, parameters, held_out)]
+
+    def evidence(self, trained: Trained, query: Genotypes, settings: CompositionSettings) -> Arrays:
+        parameters, spans = trained.parameters, trained.windows.spans
+        complete = completed_from(query, parameters["reference_bits"])
+
+        def classify_window(window: int) -> Array:
+            span = spans[window]
+            classifier = Classifier(
+                as_blocks(unpack(parameters["reference_bits"], span)),
+                span.stop - span.start,
+                parameters["bounds"],
+                parameters["coefficients"][window],
+                parameters["bias"][window],
+                settings.one_against_all,
+            )
+            return classifier.classify(as_blocks(complete.alleles(span)))
+
+        calls = parallel_map(classify_window, range(len(spans)))
+        return {"calls": _masked(calls, query, trained.windows)}
+
+    def calibrate(
+        self, layout: Layout, held_out: Arrays, settings: CompositionSettings, seed: int
+    ) -> Arrays:
+        emissions = Emissions.fit(
+            held_out["reference_calls"],
+            held_out["reference_truth"],
+            layout.windows.opens_chromosome,
+            len(layout.hierarchy.populations),
+            settings.autoregressive,
+        )
+        pools = Pools.fit(
+            held_out.get("admixed_calls", held_out["rehearsal_calls"]),
+            emissions,
+            layout.windows,
+            settings.pools,
+            settings.shared_theta,
+            random_stream(seed, "pools"),
+        )
+        calibration = {
+            "drawn": emissions.drawn,
+            "reset": emissions.reset,
+            **dict(zip(("prior", "leave", "switch"), astuple(pools.transitions), strict=True)),
+            "log_share": pools.log_share,
+            "log_call_rates": pools.log_call_rates,
+        }
+        if settings.recalibrate:
+            best, posteriors, _ = _smooth(layout, calibration, held_out["rehearsal_calls"], settings)
+            truth = held_out["rehearsal_truth"].transpose(0, 2, 1)
+            calibration["recalibration"] = fit_recalibration(best, posteriors, truth)
+        return calibration
+
+    def smooth(
+        self,
+        layout: Layout,
+        calibration: Arrays,
+        evidence: Arrays,
+        samples: tuple[str, ...],
+        settings: CompositionSettings,
+        seed: int,
+    ) -> Calls:
+        best, posteriors, rates = _smooth(layout, calibration, evidence["calls"], settings)
+        return Calls(
+            samples,
+            layout.hierarchy,
+            layout.windows,
+            best,
+            np.ones(len(samples), bool),
+            recalibrated(posteriors, calibration.get("recalibration")),
+            settings.threshold,
+            switch_rates=rates,
+        )
+
+
+def _smooth(
+    layout: Layout, calibration: Arrays, calls: Array, settings: CompositionSettings
+) -> tuple[Array, ...]:
+    """The best calls, their posteriors, and each person's rate of ancestry change."""
+    emissions = Emissions(calibration["drawn"], calibration["reset"])
+    pools = Pools(
+        Transitions(calibration["prior"], calibration["leave"], calibration["switch"]),
+        calibration["log_share"],
+        calibration["log_call_rates"],
+    )
+    opens = layout.windows.opens_chromosome
+
+    def smooth_batch(people: slice) -> tuple[Array, ...]:
+        smoother = Smoother(opens, *emissions.of(calls[people]))
+        if settings.transitions == "average":
+            pairs, rates = pools.average(smoother)
+            return *decode(pairs, settings.call_pairs), rates
+        transitions = pools.transitions.take(pools.choose(calls[people]))
+        if settings.transitions == "person":
+            transitions = smoother.fit(transitions, settings.em_steps, settings.shared_theta)
+        smoother.expect(transitions)
+        return *decode(smoother.pairs, settings.call_pairs), transitions.change_rates
+
+    return tuple(map(np.concatenate, zip(*in_batches(smooth_batch, len(calls)), strict=True)))

@@ -1,0 +1,85 @@
+"""Filling in missing alleles from the nearest reference haplotype, whatever its population."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.genotypes import Genotypes, as_words, pack
+from laibench.core.jit import inlined, kernel
+from laibench.core.windows import Windows
+
+# Below this share of called alleles, a window would be mostly guesswork.
+_LEAST_CALLED = 0.2
+
+
+@inlined
+def _bits_set(word: Any) -> Any:
+    """LLVM recognises this as the popcount instruction."""
+    word = np.uint32(word - ((word >> 1) & 0x55555555))
+    word = np.uint32((word & 0x33333333) + ((word >> 2) & 0x33333333))
+    return np.uint32(np.uint32((word + (word >> 4)) & 0x0F0F0F0F) * np.uint32(0x01010101)) >> 24
+
+
+@kernel
+def copy_from_nearest(words: Array, missing: Array, donors: Array, own_rows: bool) -> Array:
+    """`words` (haplotypes, words of 32 sites) with the missing bits copied from `donors`.
+
+    `donors` has shape (words, haplotypes). Each word copies from the donor with the fewest
+    mismatches at called sites, counting the word itself thrice and its two neighbours once. With
+    `own_rows` the haplotypes are the donors, and none copies from itself.
+    """
+    filled = words.copy()
+    distance = np.empty(donors.shape[1], np.int32)
+    for haplotype in range(len(words)):
+        for word in range(len(donors)):
+            if missing[haplotype, word] == 0:
+                continue
+            distance[:] = 0
+            for near in range(max(word - 1, 0), min(word + 2, len(donors))):
+                own, called = words[haplotype, near], ~missing[haplotype, near]
+                weight, others = 3 if near == word else 1, donors[near]
+                for donor in range(len(others)):
+                    distance[donor] += weight * _bits_set(np.uint32((own ^ others[donor]) & called))
+            if own_rows:
+                distance[haplotype] = 2**30
+            filled[haplotype, word] |= donors[word, distance.argmin()] & missing[haplotype, word]
+    return filled
+
+
+def _filled(genotypes: Genotypes, donor_bits: Array, own_rows: bool) -> Genotypes:
+    words = copy_from_nearest(
+        as_words(genotypes.alt_bits, np.uint32),
+        as_words(genotypes.missing_or_zeros(), np.uint32),
+        np.ascontiguousarray(as_words(donor_bits, np.uint32).T),
+        own_rows,
+    )
+    bits = words.view(np.uint8)[:, : genotypes.alt_bits.shape[1]]
+    return replace(genotypes, alt_bits=bits, missing_bits=None)
+
+
+def completed_from(query: Genotypes, reference_bits: Array) -> Genotypes:
+    """One chromosome of `query` with nothing missing."""
+    return query if query.missing_bits is None else _filled(query, reference_bits, False)
+
+
+def completed(cohort: Genotypes) -> Genotypes:
+    """One chromosome of a cohort, filled in from itself. A donor's own gap gives the major allele."""
+    if cohort.missing_bits is None:
+        return cohort
+    majors = []
+    for span in cohort.site_blocks():
+        alleles = cohort.alleles(span)
+        majors.append((alleles == 1).sum(axis=0) > (alleles == 0).sum(axis=0))
+    major_bits = pack(np.concatenate(majors)[None])
+    return _filled(cohort, cohort.alt_bits | (cohort.missing_bits & major_bits), True)
+
+
+def called_shares(query: Genotypes, windows: Windows) -> Array:
+    """The share of alleles that are called, shape (people, windows, 2); 0 where it is too low."""
+    shares = np.ones((2 * len(query), len(windows)), np.float32)
+    if query.missing_bits is not None:
+        for window, span in enumerate(windows.spans):
+            shares[:, window] = (query.alleles(span) >= 0).mean(axis=1)
+    return (shares * (shares >= _LEAST_CALLED)).reshape(len(query), 2, -1).transpose(0, 2, 1)

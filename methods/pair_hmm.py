@@ -1,0 +1,142 @@
+"""The pair HMM with switch errors (Ancestry Composition, section 2.2), and its EM."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+
+from laibench.core.arrays import Array, normalised, slices
+from laibench.core.parallel import parallel_map
+from laibench.core.simd import LANES
+from laibench.methods.pair_hmm_kernels import ENTERS, LEAVES, STARTS, STAYS, forward_backward
+
+Result = TypeVar("Result")
+
+# These keep every pair of populations within float32's range.
+_LEAST_PRIOR = 1e-5
+_LEAVE_BOUNDS = (1e-5, 0.9)
+_SWITCH_BOUNDS = (1e-4, 0.5)
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """One row a person or pool.
+
+    prior (μ): the ancestry drawn after a recombination, shape (rows, K).
+    leave (θ): the chance of a recombination between windows, shape (rows, K).
+    switch (σ): the chance of a switch error between windows, shape (rows,).
+    """
+
+    prior: Array
+    leave: Array
+    switch: Array
+
+    @classmethod
+    def uniform(cls, rows: int, populations: int, leave: float, switch: float) -> Self:
+        shape = rows, populations
+        return cls(np.full(shape, 1 / populations), np.full(shape, leave), np.full(rows, switch))
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.prior[rows], self.leave[rows], self.switch[rows])
+
+    @property
+    def stationary(self) -> Array:
+        """π, which is proportional to μ / θ."""
+        return normalised(self.prior / self.leave)
+
+    @property
+    def change_rates(self) -> Array:
+        """Each row's chance that a haplotype's ancestry changes between windows."""
+        return np.asarray((self.stationary * self.leave * (1 - self.prior)).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """Sufficient statistics by row: `counts` (rows, 4, K), switches, and the steps they span."""
+
+    counts: Array
+    switches: Array
+    steps: Array
+    log_likelihood: Array
+
+    def summed(self, group: Array) -> Self:
+        member = (group == np.arange(group.max() + 1)[:, None]).astype(float)
+        fields = self.counts, self.switches, self.steps, self.log_likelihood
+        return type(self)(*(np.tensordot(member, field, 1) for field in fields))
+
+
+def _in_lanes(values: Array) -> Array:
+    """People moved to the last axis and padded to LANES, as the kernel wants them."""
+    filled = values[np.minimum(np.arange(LANES), len(values) - 1)]
+    return np.ascontiguousarray(np.moveaxis(filled, 0, -1), np.float32)
+
+
+class Smoother:
+    """Up to LANES people's emissions, ready for repeated passes.
+
+    fresh (people, windows, 2, K): a haplotype's emission where its ancestry changes.
+    kept (people, windows, 2 switch states, 2, K): where it does not. By default, the same.
+    """
+
+    def __init__(self, opens_chromosome: Array, fresh: Array, kept: Array | None = None) -> None:
+        self.people, windows, _, self.populations = fresh.shape
+        self._opens = opens_chromosome
+        self._fresh = _in_lanes(fresh)
+        self._kept = np.stack([self._fresh] * 2, axis=1) if kept is None else _in_lanes(kept)
+        self._pairs = np.empty((windows, self.populations, self.populations, LANES), np.float32)
+
+    def expect(self, transitions: Transitions) -> Expectations:
+        likelihoods, counts, switches = forward_backward(
+            self._fresh,
+            self._kept,
+            self._opens,
+            _in_lanes(transitions.prior),
+            _in_lanes(transitions.leave),
+            _in_lanes(transitions.switch[:, None]),
+            self._pairs,
+        )
+        return Expectations(
+            np.moveaxis(counts, -1, 0)[: self.people].astype(float).clip(0),
+            switches[0, : self.people].astype(float),
+            np.full(self.people, (~self._opens).sum()),
+            np.log(likelihoods, dtype=float).sum(axis=0)[: self.people],
+        )
+
+    @property
+    def pairs(self) -> Array:
+        """The last pass's posterior, shape (people, windows, K, K)."""
+        return np.moveaxis(self._pairs, -1, 0)[: self.people]
+
+    def fit(self, start: Transitions, steps: int, shared_leave: bool) -> Transitions:
+        """EM for each person."""
+        for _ in range(steps):
+            start = maximise(self.expect(start), start, shared_leave)
+        return start
+
+
+def maximise(expected: Expectations, current: Transitions, shared_leave: bool) -> Transitions:
+    """An M-step that never lowers the likelihood.
+
+    Chromosomes start from π ∝ μ/θ, whose normaliser has no closed-form maximum. Its tangent
+    bounds it, and θ and then μ maximise that bound. With one θ for all, π is μ and no bound is needed.
+    """
+    starts, stays, leaves, enters = (expected.counts[:, at] for at in (STARTS, STAYS, LEAVES, ENTERS))
+    switch = (expected.switches / np.maximum(expected.steps, 1)).clip(*_SWITCH_BOUNDS)
+    drawn = enters + starts
+    if shared_leave:
+        rate = leaves.sum(axis=1) / np.maximum((leaves + stays).sum(axis=1), 1e-9)
+        leave = np.broadcast_to(rate[:, None], leaves.shape).clip(*_LEAVE_BOUNDS)
+    else:
+        slope = starts.sum(axis=1, keepdims=True) / (current.prior / current.leave).sum(1)[:, None]
+        # The root in (0, 1) of (leaves - starts) / θ - stays / (1 - θ) + slope * μ / θ² = 0.
+        net, pull = leaves - starts, slope * current.prior
+        root = np.sqrt((net - pull) ** 2 + 4 * (net + stays) * pull + 1e-300)
+        leave = (2 * pull / np.maximum(root - net + pull, 1e-300)).clip(*_LEAVE_BOUNDS)
+        drawn = drawn / (enters.sum(axis=1, keepdims=True) + slope / leave)
+    return Transitions(normalised(normalised(drawn).clip(_LEAST_PRIOR)), leave, switch)
+
+
+def in_batches(function: Callable[[slice], Result], people: int) -> Sequence[Result]:
+    """`function` of each run of LANES people."""
+    return parallel_map(function, slices(people, LANES))

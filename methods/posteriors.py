@@ -1,0 +1,95 @@
+"""From posteriors over pairs of populations to calls, and their recalibration."""
+
+import numpy as np
+
+from laibench.core.arrays import Array, normalised
+from laibench.core.jit import kernel
+
+_CALIBRATION_ROWS = 20_000
+_TINY = np.float32(1e-12)
+_LOG_POWERS = np.linspace(-1.8, 0.6, 25)
+_BANDS = 4
+
+
+@kernel
+def best_pairs(pairs: Array) -> Array:
+    """The likeliest unordered pair, in its likelier order: (windows, K, K) to (2, windows)."""
+    best = np.zeros((2, len(pairs)), np.int16)
+    for w in range(len(pairs)):
+        most = -1.0
+        for i in range(pairs.shape[1]):
+            for j in range(i + 1):
+                either = pairs[w, i, j] + (pairs[w, j, i] if i != j else 0)
+                if either > most:
+                    most = either
+                    best[0, w], best[1, w] = (i, j) if pairs[w, i, j] > pairs[w, j, i] else (j, i)
+    return best
+
+
+@kernel
+def aligned_posteriors(pairs: Array, best: Array) -> Array:
+    """Each haplotype's posterior, shape (2, windows, K), with doubt about phase set aside.
+
+    Each pair is put in the order that agrees most with the call, so a sure pair of unsure order
+    gives two sure posteriors.
+    """
+    posteriors = np.zeros((2, len(pairs), pairs.shape[1]), np.float32)
+    for w in range(len(pairs)):
+        first, second = best[0, w], best[1, w]
+        for i in range(pairs.shape[1]):
+            for j in range(pairs.shape[1]):
+                crossed = int((j == first) + (i == second) > (i == first) + (j == second))
+                posteriors[crossed, w, i] += pairs[w, i, j]
+                posteriors[1 - crossed, w, j] += pairs[w, i, j]
+    return posteriors
+
+
+def decode(pairs: Array, by_pair: bool) -> tuple[Array, Array]:
+    """Calls (people, 2, windows) and posteriors (people, 2, windows, K) from pair posteriors.
+
+    `by_pair` calls the likeliest pair; otherwise each haplotype is called from its own marginal.
+    """
+    if not by_pair:
+        marginals = np.stack([pairs.sum(axis=3), pairs.sum(axis=2)], axis=1)
+        return marginals.argmax(axis=-1).astype(np.int16), normalised(marginals.clip(0))
+    people = [np.ascontiguousarray(person, np.float32) for person in pairs]
+    best = np.array([best_pairs(person) for person in people])
+    posteriors = np.array([aligned_posteriors(*each) for each in zip(people, best, strict=True)])
+    return best, normalised(posteriors.clip(0))
+
+
+def _doubt(posteriors: Array) -> Array:
+    """How unsure each person's calls are on average, on a log scale."""
+    return np.asarray(np.log(1.001 - posteriors.max(axis=-1).mean(axis=(1, 2))))
+
+
+def _raised(log_posteriors: Array, power: Array) -> Array:
+    return normalised(np.exp(log_posteriors * power.astype(np.float32)))
+
+
+def fit_recalibration(best: Array, posteriors: Array, truth: Array) -> Array:
+    """The powers that calibrate the posteriors of people with known `truth` (people, 2, windows).
+
+    Sure and unsure people need different powers, so they are fitted in bands of doubt, by the
+    Brier score with phase ignored. Returns shape (2, bands): each band's doubt and log power.
+    """
+    crossed = (best == truth[:, ::-1]).sum(axis=1) > (best == truth).sum(axis=1)
+    truth = np.where(crossed[:, None], truth[:, ::-1], truth)
+    doubt, count = _doubt(posteriors), posteriors.shape[-1]
+    bands = []
+    for people in np.array_split(np.argsort(doubt, kind="stable"), _BANDS):
+        step = truth[people].size * _BANDS // _CALIBRATION_ROWS + 1
+        logs = np.log(posteriors[people].reshape(-1, count)[::step] + _TINY)
+        is_true = truth[people].reshape(-1, 1)[::step] == np.arange(count)
+        scores = [np.square(_raised(logs, power) - is_true).sum() for power in np.exp(_LOG_POWERS)]
+        # Where nothing is ever wrong the scores tie, and the posteriors should stay as they are.
+        scores += 1e-4 * len(logs) * np.abs(_LOG_POWERS)
+        bands.append((doubt[people].mean(), _LOG_POWERS[np.argmin(scores)]))
+    return np.array(bands).T
+
+
+def recalibrated(posteriors: Array, recalibration: Array | None) -> Array:
+    if recalibration is None:
+        return posteriors
+    power = np.exp(np.interp(_doubt(posteriors), *recalibration))
+    return _raised(np.log(posteriors + _TINY), power[:, None, None, None])

@@ -1,0 +1,109 @@
+"""What a method is: train, calibrate, evidence, smooth.
+
+Every array of evidence, and every held-out array, has people on its first axis and windows on its
+second, so that the harness can cut work by batch and join it across chromosomes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from laibench.core.arrays import Arrays
+from laibench.core.calls import Calls
+from laibench.core.genotypes import Genotypes
+from laibench.core.hierarchy import Hierarchy
+from laibench.core.panel import Panel
+from laibench.core.records import record
+from laibench.core.tracts import Tracts
+from laibench.core.windows import Windows
+from laibench.methods.settings import MethodSettings
+
+S = TypeVar("S", bound=MethodSettings)
+
+
+@record
+class TrainingData:
+    """All that a method may learn from. The cohorts share the panel's sites.
+
+    unlabelled: phased people of unknown ancestry.
+    admixed: people like those who will be queried, also of unknown ancestry.
+    partly_labelled: further references, with the tracts in which their ancestry is known.
+    """
+
+    panel: Panel
+    unlabelled: Genotypes | None = None
+    admixed: Genotypes | None = None
+    partly_labelled: tuple[Genotypes, Tracts] | None = None
+
+    def chromosome(self, number: int) -> "TrainingData":
+        partly = self.partly_labelled
+        return TrainingData(
+            self.panel.chromosome(number),
+            self.unlabelled and self.unlabelled.chromosome(number),
+            self.admixed and self.admixed.chromosome(number),
+            partly and (partly[0].chromosome(number), partly[1]),
+        )
+
+
+@record
+class Trained:
+    """One chromosome of a model. `held_out` is evidence on people whom it did not see."""
+
+    windows: Windows
+    parameters: Arrays
+    held_out: Arrays
+
+
+@record
+class Layout:
+    """The windows of the genome and the populations that can be called in them."""
+
+    windows: Windows
+    hierarchy: Hierarchy
+
+
+class Method(ABC, Generic[S]):
+    """A method's stages are pure functions of their arguments."""
+
+    settings_type: type[S]
+    needs_phase: ClassVar[bool] = True
+    # If so, `train` is given one chromosome at a time; otherwise the whole genome.
+    trains_by_chromosome: ClassVar[bool] = True
+    # The optional fields of TrainingData that the method uses.
+    uses: ClassVar[tuple[str, ...]] = ()
+
+    def notes(self, data: TrainingData) -> list[str]:
+        """What users should know about a model trained on `data`."""
+        return []
+
+    @abstractmethod
+    def train(self, data: TrainingData, settings: S, seed: int) -> Sequence[Trained]:
+        """One part for each chromosome of `data`."""
+
+    def calibrate(self, layout: Layout, held_out: Arrays, settings: S, seed: int) -> Arrays:
+        """The smoother's genome-wide parameters."""
+        return {}
+
+    @abstractmethod
+    def evidence(self, trained: Trained, query: Genotypes, settings: S) -> Arrays:
+        """A summary of each person in each window of one chromosome."""
+
+    @abstractmethod
+    def smooth(
+        self,
+        layout: Layout,
+        calibration: Arrays,
+        evidence: Arrays,
+        samples: tuple[str, ...],
+        settings: S,
+        seed: int,
+    ) -> Calls:
+        """Ancestry along the whole genome. A person's calls must not depend on the others."""
+
+
+def join_windows(parts: Iterable[Arrays]) -> Arrays:
+    """Evidence from consecutive windows or chromosomes, end to end."""
+    listed = list(parts)
+    return {key: np.concatenate([part[key] for part in listed], axis=1) for key in listed[0]}

@@ -1,0 +1,84 @@
+"""Admixed people bred from the references, on whom a method can calibrate itself.
+
+Each descends from one fold of the panel, so a model trained without that fold has not seen them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.genotypes import Genotypes
+from laibench.core.hierarchy import Hierarchy
+from laibench.core.meiosis import trace_pulse
+from laibench.core.panel import Panel
+from laibench.core.phase import apply_switches, draw_switches
+from laibench.core.seeds import derive_seed, random_stream
+from laibench.core.windows import Windows
+
+FOLDS = 5
+_SWITCH_RATE = 0.025
+_KINDS = ("unadmixed", "recent", "old", "recent", "old")
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """`ancestry` has shape (haplotypes, sites) and follows the genotypes' faulty phase."""
+
+    genotypes: Genotypes
+    ancestry: Array
+
+    def truth(self, windows: Windows) -> Array:
+        """The ancestry in the middle of each window, shape (people, windows, 2)."""
+        by_haplotype = self.ancestry[:, windows.middles].reshape(-1, 2, len(windows))
+        return by_haplotype.transpose(0, 2, 1)
+
+
+def panel_folds(panel: Panel, seed: int) -> Array:
+    """The same folds on every chromosome."""
+    return panel.folds(FOLDS, random_stream(seed, "folds"))
+
+
+def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple[int, Array]:
+    """One person's generations since admixture, and the shares of their founders."""
+    count = len(hierarchy.populations)
+    first = rng.integers(count)
+    # Favour sources from the first one's region: they are the hard case.
+    kinship = hierarchy.membership[:, count:].astype(float) @ hierarchy.membership[first, count:]
+    odds = np.where(np.arange(count) == first, 0, 1 + 4 * kinship)
+    others = rng.choice(count, min(count - 1, 7), replace=False, p=odds / odds.sum())
+    shares = np.zeros(count)
+    if kind == "old":
+        sources = [first, *others[: rng.integers(1, len(others) + 1)]]
+        shares[sources] = rng.dirichlet(np.full(len(sources), 3))
+        return int(rng.integers(6, 17)), shares
+    shares[others[0]] = rng.uniform(0.15, 0.5) if kind == "recent" else 0
+    shares[first] = 1 - shares.sum()
+    return int(rng.integers(1, 5)), shares
+
+
+def rehearse(panel: Panel, folds: Array, fold: int, people: int, seed: int) -> Rehearsal:
+    """`people` bred from one fold, on one chromosome. One seed gives one set of pedigrees."""
+    sites = panel.genotypes.sites
+    histories = random_stream(seed, "histories", fold)
+    generations, shares = zip(
+        *(_history(panel.hierarchy, _KINDS[n % len(_KINDS)], histories) for n in range(people)),
+        strict=True,
+    )
+    pools = [
+        np.flatnonzero((panel.population == number) & (folds == fold))
+        for number in range(len(panel.populations))
+    ]
+    rng = random_stream(seed, "rehearsal", fold, sites.position[0], sites.position[-1])
+    pedigree_seed = derive_seed(seed, "pedigrees", fold)
+    mosaic, _ = trace_pulse(
+        sites, np.array(generations), np.array(shares), pools, pedigree_seed, rng
+    )
+    alleles = mosaic.alleles(panel.genotypes)
+    swapped = draw_switches(alleles, sites.cm, _SWITCH_RATE, rng)
+    samples = [f"rehearsal_{fold}_{person}" for person in range(people)]
+    ancestry = mosaic.paint(np.repeat(panel.population, 2).astype(np.int16))
+    return Rehearsal(
+        Genotypes.from_alleles(sites, samples, apply_switches(alleles, swapped)),
+        apply_switches(ancestry, swapped),
+    )

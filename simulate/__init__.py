@@ -1,0 +1,1 @@
+"""Worlds, cohorts, pedigrees and degradation."""

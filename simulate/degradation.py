@@ -1,0 +1,84 @@
+"""The faults of real data: genotype errors, gaps, switch errors and poor panels."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from laibench.core.arrays import Array, slices
+from laibench.core.genotypes import MISSING, Genotypes
+from laibench.core.panel import Panel
+from laibench.core.phase import apply_switches, draw_switches
+from laibench.core.seeds import random_stream
+from laibench.core.settings import Settings, lowered
+
+_PEOPLE_AT_ONCE = 256
+
+
+class Degradation(Settings):
+    """The `[degradation]` table. docs/studies.md explains each key."""
+
+    genotype_error: float = Field(0.001, ge=0, le=0.5)
+    missing: float = Field(0, ge=0, le=0.9)
+    phasing: Annotated[Literal["switches", "beagle"], BeforeValidator(lowered)] = "switches"
+    switch_rate: float = Field(0.02, ge=0, le=0.5)
+    reference_switch_rate: float = Field(0, ge=0, le=0.5)
+    mislabelled: float = Field(0, ge=0, le=1)
+    imbalance: float = Field(1, ge=1)
+    absent: tuple[str, ...] = ()
+
+
+def _some_cells(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> Array:
+    cells = int(np.prod(shape))
+    return rng.choice(cells, rng.binomial(cells, share), replace=False, shuffle=False)
+
+
+def with_errors(alleles: Array, rate: float, rng: np.random.Generator) -> Array:
+    """`alleles` with a share `rate` of the called ones flipped."""
+    flipped = alleles.copy()
+    cells = _some_cells(alleles.shape, rate, rng)
+    flipped.flat[cells[alleles.flat[cells] >= 0]] ^= 1
+    return flipped
+
+
+def with_gaps(alleles: Array, rate: float, rng: np.random.Generator) -> Array:
+    """`alleles` with a share `rate` of the genotypes missing."""
+    gapped = alleles.reshape(len(alleles) // 2, 2, -1).copy()
+    person, site = np.divmod(_some_cells(gapped[:, 0].shape, rate, rng), alleles.shape[1])
+    gapped[person, :, site] = MISSING
+    return gapped.reshape(alleles.shape)
+
+
+def with_switches(genotypes: Genotypes, rate: float, rng: np.random.Generator) -> Genotypes:
+    """One chromosome's genotypes with switch errors."""
+    if rate == 0:
+        return genotypes
+    parts = []
+    for people in slices(len(genotypes), _PEOPLE_AT_ONCE):
+        part = genotypes.take_people(np.arange(people.start, people.stop))
+        alleles = part.alleles()
+        alleles = apply_switches(alleles, draw_switches(alleles, part.sites.cm, rate, rng))
+        parts.append(Genotypes.from_alleles(part.sites, part.samples, alleles, part.phased))
+    return Genotypes.join_people(parts)
+
+
+def with_wrong_labels(panel: Panel, share: float, seed: int) -> Panel:
+    """A share of the people with their labels passed round, so every population keeps its size."""
+    rng = random_stream(seed, "mislabelled")
+    chosen = np.sort(rng.choice(len(panel.population), round(share * len(panel.population)), False))
+    if not len(chosen):
+        return panel
+    chosen = chosen[np.argsort(panel.population[chosen], kind="stable")]
+    population = panel.population.copy()
+    # A turn by the size of the largest group moves everybody, if any turn can.
+    population[chosen] = np.roll(population[chosen], np.bincount(population[chosen]).max())
+    return replace(panel, population=population)
+
+
+def size_factors(populations: list[str], imbalance: float, seed: int) -> dict[str, float]:
+    """Shares of their references for populations to keep, from 1 down to 1 / imbalance."""
+    factors = random_stream(seed, "imbalance").permutation(
+        np.geomspace(1, 1 / imbalance, len(populations))
+    )
+    return dict(zip(populations, factors.tolist(), strict=True))

@@ -1,0 +1,180 @@
+"""Query designs: what a `[[queries]]` table says, and the groups of people that it stands for."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+
+from laibench.core.arrays import Array
+from laibench.core.errors import InputError, unknown
+from laibench.core.limits import GENERATIONS, QUERY_PEOPLE
+from laibench.core.meiosis import NO_PARENT
+from laibench.core.records import record
+from laibench.core.settings import Settings, lowered
+from laibench.formats.fam import read_fam
+from laibench.simulate.world import WorldNotes
+
+CROSS_VALIDATION = "cross_validation"
+_KEYS = {
+    "single": {"people", "populations"},
+    "pairs": {"people", "pairs", "levels"},
+    "latino": {"people", "shares", "generations"},
+    "pulse": {"people", "shares", "generations"},
+    "pedigree": {"people", "fam", "founders"},
+    CROSS_VALIDATION: {"folds"},
+}
+_DEFAULT_PEOPLE = {"single": 4, "pairs": 2, "pedigree": 1}
+_PAIR_LEVELS = {0.5**generations: generations for generations in range(1, 11)}
+
+
+class Design(Settings):
+    """One `[[queries]]` table. docs/studies.md explains each key."""
+
+    design: Annotated[
+        Literal["single", "pairs", "latino", "pulse", "pedigree", "cross_validation"],
+        BeforeValidator(lowered),
+    ]
+    name: str = ""
+    people: int | None = Field(None, ge=1, le=QUERY_PEOPLE)
+    populations: tuple[str, ...] = ()
+    pairs: tuple[tuple[str, str], ...] = ()
+    levels: tuple[float, ...] = Field((0.5, 0.25, 0.125, 0.0625), min_length=1)
+    shares: dict[str, PositiveFloat] = Field(default_factory=dict)
+    generations: int = Field(12, ge=1, le=GENERATIONS)
+    fam: str = ""
+    founders: dict[str, str] = Field(default_factory=dict)
+    folds: int = Field(5, ge=2, le=20)
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        for key in sorted(self.model_fields_set - _KEYS[self.design] - {"design", "name"}):
+            takes = ", ".join(sorted(_KEYS[self.design]))
+            raise ValueError(f"the {self.design} design has no key {key}; it takes {takes}")
+        if self.shares and abs(sum(self.shares.values()) - 1) > 1e-3:
+            raise ValueError(f"shares sum to {sum(self.shares.values()):g}, and must sum to 1")
+        if self.design == "pulse" and not self.shares:
+            raise ValueError("a pulse needs shares, such as {Yoruba = 0.8, Britain = 0.2}")
+        if self.design == "pedigree" and not self.fam:
+            raise ValueError("a pedigree needs fam, the path of a .fam file")
+        if not set(self.levels) <= _PAIR_LEVELS.keys():
+            raise ValueError("each level is one founder's share: 0.5, 0.25, 0.125 and so on")
+        if any(minor == major for minor, major in self.pairs):
+            raise ValueError("a pair needs two different populations")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or self.design
+
+    @property
+    def count(self) -> int:
+        return self.people or _DEFAULT_PEOPLE.get(self.design, 60)
+
+
+@record
+class Family:
+    """`copies` of a pedigree. Its `members` become queries, named by their suffixes.
+
+    `sources` has each person's population if they are a founder, and "" otherwise.
+    """
+
+    queries: str
+    level: str
+    prefix: str
+    copies: int
+    parents: Array
+    sources: tuple[str, ...]
+    members: dict[str, int]
+
+
+@record
+class Pulse:
+    """`copies` people, each from 2**generations founders drawn by `shares`."""
+
+    queries: str
+    prefix: str
+    copies: int
+    shares: dict[str, float]
+    generations: int
+
+
+Group = Family | Pulse
+
+
+def _complete_pedigree(
+    design: Design, level: str, prefix: str, founders: Sequence[str]
+) -> Family:
+    """One person and all their ancestors, numbered as in a binary heap."""
+    inner = len(founders) - 1
+    parents = np.full((inner + len(founders), 2), NO_PARENT)
+    parents[:inner] = np.arange(1, len(parents)).reshape(-1, 2)
+    sources = ("",) * inner + tuple(founders)
+    return Family(design.label, level, prefix, design.count, parents, sources, {"": 0})
+
+
+def _users_pedigree(design: Design) -> Family:
+    pedigree = read_fam(Path(design.fam))
+    is_founder = pedigree.parents[:, 0] == NO_PARENT
+    for name in design.founders.keys() - set(np.array(pedigree.names)[is_founder]):
+        raise unknown("founder", name, np.array(pedigree.names)[is_founder].tolist())
+    sources = []
+    for name, note, founder in zip(pedigree.names, pedigree.notes, is_founder, strict=True):
+        sources.append(design.founders.get(name, note) if founder else "")
+        if founder and sources[-1] in ("", "0", "-9"):
+            raise InputError(
+                f"{design.fam}: the founder {name} has no population. Put it in the sixth "
+                f'column, or in the design: founders = {{{name} = "Yoruba"}}.'
+            )
+    repeats = len(set(pedigree.names)) < len(pedigree.names)
+    members = {
+        f"_{pedigree.names[person]}" + (f"_{person + 1}" if repeats else ""): int(person)
+        for person in np.flatnonzero(~is_founder)
+    }
+    return Family(
+        design.label, "", design.label, design.count, pedigree.parents, tuple(sources), members
+    )
+
+
+def nearest_pairs(populations: Sequence[str], fst: Array) -> list[tuple[str, str]]:
+    nearest = (fst + np.diag(np.full(len(fst), np.inf))).argmin(axis=1)
+    return [(name, populations[other]) for name, other in zip(populations, nearest, strict=True)]
+
+
+def groups_of(
+    design: Design,
+    populations: Sequence[str],
+    notes: WorldNotes,
+    neighbours: Sequence[tuple[str, str]],
+) -> list[Group]:
+    """Resolve a design against a source. What it leaves open comes from the world's notes."""
+    groups: list[Group] = []
+    if design.design == "single":
+        for name in design.populations or populations:
+            groups.append(_complete_pedigree(design, "", f"{design.label}_{name}", [name, name]))
+    elif design.design == "pairs":
+        usual = [pair for pair in notes.pairs if set(pair) <= set(populations)]
+        for minor, major in design.pairs or usual or neighbours:
+            for level in design.levels:
+                generations = _PAIR_LEVELS[level]
+                prefix = f"{design.name or 'pair'}_{minor}_{major}_g{generations}"
+                founders = [minor] + [major] * (2**generations - 1)
+                groups.append(_complete_pedigree(design, f"{level * 100:g}%", prefix, founders))
+    elif design.design == "pedigree":
+        groups.append(_users_pedigree(design))
+    elif design.design != CROSS_VALIDATION:
+        shares: Mapping[str, float] = design.shares or {
+            name: share for name, share in notes.latino.items() if name in populations
+        }
+        shares = shares or dict.fromkeys(populations, 1 / len(populations))
+        groups.append(Pulse(design.label, design.label, design.count, {**shares}, design.generations))
+    for group in groups:
+        for name in group.shares if isinstance(group, Pulse) else filter(None, group.sources):
+            if name not in populations:
+                raise InputError(f"{design.label}: {unknown('population', name, populations)}")
+    return groups
+
+
+def people_in(group: Group) -> int:
+    return group.copies * (len(group.members) if isinstance(group, Family) else 1)

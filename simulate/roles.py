@@ -1,0 +1,77 @@
+"""Splitting a source's people into references, unlabelled people and founders."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from laibench.core.arrays import Array
+from laibench.core.records import record
+from laibench.core.seeds import random_stream
+
+SPLITS = ("test", "tuning")
+FEWEST_REFERENCES = 5
+FEWEST_FOUNDERS = 2
+_UNUSED, _REFERENCE, _UNLABELLED, _TEST, _TUNING = range(5)
+
+
+@record
+class Quota:
+    """How many people of one population take each role."""
+
+    references: int
+    unlabelled: int
+    founders: int
+
+    @property
+    def total(self) -> int:
+        return self.references + self.unlabelled + self.founders
+
+    @property
+    def tuning_founders(self) -> int:
+        """A third, if that leaves enough on both sides."""
+        enough = self.founders >= 2 * FEWEST_FOUNDERS
+        return max(self.founders // 3, FEWEST_FOUNDERS) if enough else 0
+
+
+@record
+class Roles:
+    """One role a person, so no two roles can overlap."""
+
+    role: Array
+
+    @property
+    def references(self) -> Array:
+        return np.flatnonzero(self.role == _REFERENCE)
+
+    @property
+    def unlabelled(self) -> Array:
+        return np.flatnonzero(self.role == _UNLABELLED)
+
+    def founders(self, split: str) -> Array:
+        return np.flatnonzero(self.role == (_TEST if split == "test" else _TUNING))
+
+    def to_frame(self, samples: tuple[str, ...], labels: list[str]) -> pd.DataFrame:
+        frame = pd.DataFrame(
+            {
+                "sample": samples,
+                "role": np.array(["", "reference", "unlabelled", "founder", "founder"])[self.role],
+                "population": labels,
+                "split": np.array(["", "", "", *SPLITS])[self.role],
+            }
+        )
+        return frame[self.role != _UNUSED]
+
+
+def assign_roles(labels: list[str], quotas: Mapping[str, Quota], seed: int) -> Roles:
+    """Founders are drawn first, so they stay the same when only the panel's size changes."""
+    role = np.full(len(labels), _UNUSED, np.int8)
+    names = np.array(labels)
+    for population, quota in quotas.items():
+        members = random_stream(seed, "roles", population).permutation(
+            np.flatnonzero(names == population)
+        )
+        tuning = quota.tuning_founders
+        counts = quota.founders - tuning, tuning, quota.unlabelled, quota.references
+        role[members[: quota.total]] = np.repeat([_TEST, _TUNING, _UNLABELLED, _REFERENCE], counts)
+    return Roles(role)

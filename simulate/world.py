@@ -1,0 +1,74 @@
+"""A world: a demes model, with metadata that says who is sampled and how they are grouped."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import demes
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from laibench.core.errors import InputError, unknown
+from laibench.core.genetic_map import ANY_CHROMOSOME, GeneticMap
+from laibench.core.hierarchy import Hierarchy
+from laibench.core.limits import POPULATIONS, check_limit
+from laibench.core.settings import Settings
+from laibench.formats.text import open_text
+
+BUILT_IN_WORLDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("worlds/*.yaml"))}
+
+
+class WorldNotes(Settings):
+    """The `laibench` table in a demes file's metadata. docs/worlds.md explains each key."""
+
+    reference_sizes: dict[str, PositiveInt] = Field(default_factory=dict)
+    hierarchy: dict[str, str] = Field(default_factory=dict)
+    scored_as: dict[str, str] = Field(default_factory=dict)
+    discovery: tuple[str, ...] = ()
+    pairs: tuple[tuple[str, str], ...] = ()
+    latino: dict[str, PositiveFloat] = Field(default_factory=dict)
+    map: str = "flat:1"
+    chromosome_mb: dict[str, PositiveFloat] = Field(default_factory=dict)
+    sites_per_genome: PositiveInt | None = None
+
+
+@dataclass(frozen=True)
+class World:
+    graph: demes.Graph
+    notes: WorldNotes
+    hierarchy: Hierarchy
+
+    def extents(self, genetic_map: GeneticMap) -> dict[str, tuple[int, int]]:
+        """Each chromosome's first and last base pair."""
+        if self.notes.chromosome_mb or ANY_CHROMOSOME in genetic_map.points:
+            lengths = self.notes.chromosome_mb or {"1": 50.0}
+            return {name: (1, round(mb * 1e6)) for name, mb in lengths.items()}
+        return {
+            name: (max(int(points[0, 0]), 1), int(np.ceil(points[0, -1])))
+            for name, points in genetic_map.points.items()
+        }
+
+
+def world_file(name: str) -> Path:
+    """A built-in world's file, or the user's."""
+    path = BUILT_IN_WORLDS.get(name.casefold(), Path(name))
+    if not path.is_file():
+        raise InputError(f"{unknown('world', name, BUILT_IN_WORLDS)} Or name a demes file.")
+    return path
+
+
+def load_world(path: Path) -> World:
+    """The populations are those with a reference size, or else every deme alive today."""
+    with open_text(path) as stream:
+        text = stream.read()
+    try:
+        graph = demes.loads(text).in_generations()
+    except Exception as error:  # demes passes on whatever its YAML parser raises.
+        raise InputError(f"{path}: this is not a valid demes file: {error}") from None
+    notes = WorldNotes.parse(graph.metadata.get("laibench", {}), f"{path}, metadata.laibench")
+    living = [deme.name for deme in graph.demes if deme.end_time == 0]
+    for name in (*notes.reference_sizes, *notes.discovery):
+        if name not in living:
+            raise InputError(f"{path}: {unknown('living deme', name, living)}")
+    populations = list(notes.reference_sizes) or living
+    check_limit(f"populations in {path}", len(populations), POPULATIONS, "Sample fewer demes.")
+    return World(graph, notes, Hierarchy.over(populations, notes.hierarchy))
