@@ -8,14 +8,14 @@ import numpy as np
 import tskit
 
 from laibench.core.arrays import Array
-from laibench.core.errors import LaibenchError
+from laibench.core.errors import LaibenchError, unknown
 from laibench.core.genetic_map import GeneticMap
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.panel import Panel
 from laibench.core.parallel import parallel_map
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.sites import Sites
-from laibench.simulate.world import World
+from laibench.simulate.world import World, load_world, world_file
 
 DISCOVERY_PEOPLE = 60
 # Mutations are a Poisson process, so a rate that leaves just enough candidates gives the same
@@ -109,3 +109,22 @@ def simulate_chromosome(
     sites = Sites.on_one_chromosome(chromosome, joined.sites.position, joined.sites.cm)
     genotypes = Genotypes(genetic_map.place(sites), samples, phased, joined.alt_bits, None)
     return Panel.labelled(genotypes, labels, world.hierarchy.parents)
+
+
+def simulate_trees(
+    world: str, people: Mapping[str, int], megabases: float, seed: int = 1, sites_per_mb: float = 100
+) -> tskit.TreeSequence:
+    """A tree sequence of a world at 1 cM/Mb, holding only sites that are common in its people."""
+    loaded = load_world(world_file(world))
+    for name in people.keys() - set(loaded.hierarchy.populations):
+        raise unknown("population", name, loaded.hierarchy.populations)
+    trees = msprime.sim_ancestry(
+        dict(people),
+        demography=msprime.Demography.from_demes(loaded.graph),
+        sequence_length=round(megabases * 1e6),
+        recombination_rate=1e-8,
+        random_seed=derive_seed(seed, "ancestry"),
+    )
+    count = max(1, round(sites_per_mb * megabases))
+    trees, sites = _ascertain(trees, trees.samples(), count, 0.05, derive_seed(seed, "mutations"))
+    return trees.delete_sites(np.setdiff1d(np.arange(trees.num_sites), sites))

@@ -137,8 +137,8 @@ def _users_pedigree(design: Design) -> Family:
     )
 
 
-def nearest_pairs(populations: Sequence[str], fst: Array) -> list[tuple[str, str]]:
-    nearest = (fst + np.diag(np.full(len(fst), np.inf))).argmin(axis=1)
+def nearest_pairs(populations: Sequence[str], distance: Array) -> list[tuple[str, str]]:
+    nearest = (distance + np.diag(np.full(len(distance), np.inf))).argmin(axis=1)
     return [(name, populations[other]) for name, other in zip(populations, nearest, strict=True)]
 
 

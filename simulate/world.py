@@ -1,12 +1,15 @@
 """A world: a demes model, with metadata that says who is sampled and how they are grouped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import demes
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from laibench.core.arrays import Array
 from laibench.core.errors import InputError, unknown
 from laibench.core.genetic_map import ANY_CHROMOSOME, GeneticMap
 from laibench.core.hierarchy import Hierarchy
@@ -46,6 +49,23 @@ class World:
             name: (max(int(points[0, 0]), 1), int(np.ceil(points[0, -1])))
             for name, points in genetic_map.points.items()
         }
+
+    def split_times(self, populations: Sequence[str]) -> Array:
+        """The mean time since each pair's lineages were last in one deme, ignoring migration."""
+        demes_of = {deme.name: deme for deme in self.graph.demes}
+
+        @cache
+        def since(first: str, second: str, time: float) -> float:
+            if first == second:
+                return time
+            younger, older = sorted((first, second), key=lambda name: demes_of[name].start_time)
+            deme = demes_of[younger]
+            if not deme.ancestors:
+                return 1e9
+            routes = zip(deme.ancestors, deme.proportions, strict=True)
+            return float(sum(share * since(up, older, deme.start_time) for up, share in routes))
+
+        return np.array([[since(a, b, 0) for b in populations] for a in populations])
 
 
 def world_file(name: str) -> Path:

@@ -31,7 +31,7 @@ _REHEARSED_PER_FOLD = 32
 class CompositionSettings(MethodSettings):
     """docs/composition.md explains each setting."""
 
-    window: int = setting(150, Stage.TRAIN, paper=300, ge=2, le=WINDOW_SITES)
+    window: int = setting(120, Stage.TRAIN, paper=300, ge=2, le=WINDOW_SITES)
     cost: float = setting(1.0, Stage.TRAIN, gt=0)
     one_against_all: bool = setting(False, Stage.TRAIN)
     autoregressive: bool = setting(True, Stage.CALIBRATE)
@@ -39,7 +39,7 @@ class CompositionSettings(MethodSettings):
     transitions: Annotated[Literal["person", "pool", "average"], BeforeValidator(lowered)] = (
         setting("person", Stage.CALIBRATE)
     )
-    em_steps: int = setting(15, Stage.CALIBRATE, ge=0, le=1000)
+    em_steps: int = setting(6, Stage.CALIBRATE, paper=20, ge=0, le=1000)
     shared_theta: bool = setting(True, Stage.CALIBRATE, paper=False)
     call_pairs: bool = setting(True, Stage.CALIBRATE, paper=False)
     recalibrate: bool = setting(True, Stage.CALIBRATE, paper=False)

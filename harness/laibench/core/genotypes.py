@@ -51,6 +51,17 @@ def haplotypes_of(people: Array) -> Array:
     return np.asarray(2 * people[:, None] + np.arange(2)).ravel()
 
 
+def require_phase(samples: Sequence[str], phased: Array, needed_by: str, where: str) -> None:
+    """Refuse unphased heterozygous calls."""
+    if not phased.all():
+        names = [samples[person] for person in np.flatnonzero(~phased)]
+        raise InputError(
+            f"{where}: {needed_by} needs phased genotypes (0|1), but there are unphased ones "
+            f"(0/1) in {some(names)}. Phase them with Beagle, Eagle or SHAPEIT. Of the methods, "
+            "only ARCHes (`train arches`, then `infer`) takes unphased genotypes."
+        )
+
+
 @record
 class Genotypes:
     """People at sites. Person `i` owns haplotypes `2 * i` and `2 * i + 1`.
@@ -122,16 +133,6 @@ class Genotypes:
 
     def missing_or_zeros(self) -> Array:
         return np.zeros_like(self.alt_bits) if self.missing_bits is None else self.missing_bits
-
-    def require_phase(self, needed_by: str, where: str) -> None:
-        """Refuse unphased heterozygous calls."""
-        if not self.phased.all():
-            names = [self.samples[person] for person in np.flatnonzero(~self.phased)]
-            raise InputError(
-                f"{where}: {needed_by} needs phased genotypes (0|1), but there are unphased "
-                f"ones (0/1) in {some(names)}. Phase them with Beagle, Eagle or SHAPEIT, or use "
-                "ARCHes (`arches`), which takes unphased genotypes."
-            )
 
     @classmethod
     def join_people(cls, parts: Sequence[Self]) -> Self:

@@ -225,7 +225,7 @@ class VcfCohort:
         )
 
 
-def read_vcf(*paths: Path) -> Genotypes:
+def read_vcf(*paths: str | Path) -> Genotypes:
     """Everybody at every usable site."""
-    with VcfCohort(paths) as cohort:
+    with VcfCohort([*map(Path, paths)]) as cohort:
         return cohort.fetch()

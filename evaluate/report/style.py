@@ -1,0 +1,95 @@
+"""Colours, and the look and files of every figure."""
+
+import colorsys
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from laibench.core.hierarchy import Hierarchy
+
+Colour = tuple[float, float, float]
+
+WIDTH = 10
+GREY = "0.45"
+_HUES = (0.58, 0.07, 0.33, 0.78, 0.97, 0.14, 0.48, 0.68, 0.23, 0.88)
+_SHADES = ((0.42, 0.75), (0.72, 0.8), (0.24, 0.7), (0.56, 0.4))
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    settings: Any = {
+        **sns.axes_style("whitegrid"),
+        **sns.plotting_context("paper", font_scale=1.1),
+        "font.family": "DejaVu Sans",
+        "grid.color": "0.92",
+        "text.parse_math": False,  # A $ in a name is a dollar sign.
+        "svg.fonttype": "none",
+        "svg.hashsalt": "laibench",
+    }
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        # The SVG keeps text as text, so a browser finds its own glyphs.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def population_colours(hierarchy: Hierarchy) -> dict[str, Colour]:
+    """A hue for each continent, and shades around it for its populations."""
+    continents: dict[str, list[str]] = {}
+    for name in hierarchy.in_tree_order():
+        continents.setdefault(hierarchy.lineage(name)[0], []).append(name)
+    colours = {}
+    for number, members in enumerate(continents.values()):
+        turn, hue = divmod(number, len(_HUES))
+        columns = -(-len(members) // len(_SHADES))
+        for place, name in enumerate(members):
+            column, shade = divmod(place, len(_SHADES))
+            drift = 0.09 * (column / (columns - 1) - 0.5) if columns > 1 else 0
+            lightness, saturation = _SHADES[(shade + turn) % len(_SHADES)]
+            colours[name] = colorsys.hls_to_rgb((_HUES[hue] + drift) % 1, lightness, saturation)
+    return colours
+
+
+def series_colours(names: Sequence[str]) -> dict[str, Colour]:
+    palette = sns.color_palette("colorblind" if len(names) <= 10 else "husl", len(names))
+    return dict(zip(names, palette, strict=True))
+
+
+def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def wrapped(text: str, width: int = 28) -> str:
+    return textwrap.fill(text, width)
+
+
+def percent_bars(rows: pd.DataFrame) -> tuple[Any, Any]:
+    """Values in percent, and the lengths of their error bars, kept within 0 to 100."""
+    value = 100 * rows["value"].to_numpy()
+    low, high = (100 * rows[end].clip(0, 1).to_numpy() for end in ("low", "high"))
+    return value, [(value - low).clip(0), (high - value).clip(0)]
+
+
+def shared_legend(figure: Figure, axes: Axes) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 6), frameon=False)
+
+
+def as_files(figure: Figure) -> dict[str, bytes]:
+    """The figure as PNG and SVG, laid out once."""
+    files = {}
+    for kind, metadata in (("png", None), ("svg", {"Date": None})):
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=kind, dpi=100, metadata=metadata)
+        figure.set_layout_engine("none")
+        files[kind] = buffer.getvalue()
+    return files

@@ -1,0 +1,122 @@
+"""The figures of a sweep."""
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from laibench.evaluate.findings import Findings
+from laibench.evaluate.report.accuracy_figures import method_colours
+from laibench.evaluate.report.style import panels, percent_bars, series_colours, shared_legend
+from laibench.evaluate.results import HEADLINE
+
+
+def _text(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _implied_switches(rows: pd.DataFrame) -> "pd.Series[float]":
+    """τ is a pair's chance of a change between groups, so a haplotype has half of it."""
+    return rows["tau"] / 2 / (rows["window_cm"] / 100)
+
+
+def _tick(key: str, rows: pd.DataFrame) -> str:
+    """A value, and what it means where all the `rows` that share it agree."""
+    text = _text(rows[key].iloc[0])
+    if rows["window_cm"].nunique() == 1 and key in ("window", "tie"):
+        return f"{text}\n{rows['window_cm'].iloc[0]:.2g} cM"
+    if rows["window_cm"].nunique() == 1 and key == "tau":
+        return f"{text}\n{_implied_switches(rows).iloc[0]:.2g}/M"
+    return text
+
+
+def _axis_title(key: str, rows: pd.DataFrame) -> str:
+    if key == "tau":
+        return f"τ per group of windows ({' or '.join(rows['tau_role'].unique())})"
+    return "window in SNPs, and one call's length" if key == "window" else key
+
+
+def _at_winner(rows: pd.DataFrame, winner: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    return rows.merge(winner[keys], on=keys) if keys else rows
+
+
+def heat_map(findings: Findings, method: str) -> Figure | None:
+    """Window by τ where both are swept, or else the first two swept keys."""
+    rows, keys = findings.sweep_of(method)
+    if len(keys) < 2:
+        return None
+    down, across, *rest = sorted(keys, key=lambda key: (key != "window", key != "tau"))
+    winner = findings.winners[findings.winners["setting"].isin(rows["setting"])]
+    rows = _at_winner(rows, winner, rest)
+    splits = {"tuning": "Tuning people, who choose", "value": "Test people"}
+    splits = {column: title for column, title in splits.items() if rows[column].notna().all()}
+    figure, axes = panels(len(splits), 1, len(splits) * (1.1 + 0.55 * rows[down].nunique()))
+    for panel, (column, title) in zip(axes[:, 0], splits.items(), strict=True):
+        grid = 100 * rows.pivot_table(column, down, across)
+        text = grid.map("{:.1f}".format)
+        if across == "tau":
+            rates = rows.assign(rate=_implied_switches(rows)).pivot_table("rate", down, across)
+            text += rates.map("\n{:.2g} switches/M".format)
+        sns.heatmap(grid, ax=panel, annot=text, fmt="", cmap="viridis", cbar=False, annot_kws={"size": 8})
+        corner = grid.columns.get_loc(winner[across].iloc[0]), grid.index.get_loc(winner[down].iloc[0])
+        panel.add_patch(Rectangle(corner, 1, 1, fill=False, ec="crimson", lw=2.5, clip_on=False))  # type: ignore[arg-type]
+        panel.set_xticklabels([_tick(across, group) for _, group in rows.groupby(across)])
+        panel.set_yticklabels([_tick(down, group) for _, group in rows.groupby(down)], rotation=0)
+        panel.set(xlabel=_axis_title(across, rows), ylabel=down)
+        panel.set_title(f"{method}: diploid concordance (%). {title}", loc="left")
+    return figure
+
+
+def _curve(panel: Axes, rows: pd.DataFrame, label: str, colour: object, shift: float) -> None:
+    value, bars = percent_bars(rows)
+    x = np.arange(len(rows)) + shift
+    panel.errorbar(x, value, yerr=bars, marker="o", ms=4, label=label, color=colour)
+
+
+def setting_curves(findings: Findings, method: str) -> Figure | None:
+    """Each swept key in turn, with the others at the winner's values."""
+    rows, keys = findings.sweep_of(method)
+    if not keys:
+        return None
+    results = findings.results
+    winner = findings.winners[findings.winners["setting"].isin(rows["setting"])]
+    colours = series_colours(results.designs)
+    # The threshold changes which calls are assigned, and never the best call.
+    shown = [
+        (key, metric)
+        for key in keys
+        for metric in (("threshold_precision", "threshold_recall") if key == "threshold" else (HEADLINE,))
+    ]
+    columns = min(len(shown), 2)
+    figure, axes = panels(-(-len(shown) // columns), columns, 0.4 + 3.2 * -(-len(shown) // columns))
+    for panel in axes.ravel()[len(shown) :]:
+        panel.set_visible(False)
+    for panel, (key, metric) in zip(axes.ravel(), shown, strict=False):
+        line = _at_winner(rows, winner, [other for other in keys if other != key]).sort_values(key)
+        overall = results.pooled(metric).query("population == ''")
+        for number, design in enumerate(results.designs):
+            points = overall[overall["queries"] == design].set_index("setting").reindex(line["setting"])
+            _curve(panel, points, design, colours[design], 0.04 * number)
+        panel.set_xticks(range(len(line)), [_tick(key, group) for _, group in line.groupby(key)])
+        panel.set(xlabel=_axis_title(key, line), title=method)
+        panel.set_ylabel(f"{metric.replace('_', ' ').capitalize()} (%)")
+    shared_legend(figure, axes[0, 0])
+    return figure
+
+
+def condition_curves(findings: Findings) -> Figure | None:
+    conditions = findings.winners["condition"].unique()
+    if len(conditions) < 2:
+        return None
+    figure, axes = panels(1, 1, 4)
+    panel = axes[0, 0]
+    for number, (method, colour) in enumerate(method_colours(findings).items()):
+        rows = findings.winners[findings.winners["method"] == method]
+        _curve(panel, rows.set_index("condition").reindex(conditions), method, colour, 0.03 * number)
+    ticks = [condition.replace(", ", "\n") for condition in conditions]
+    panel.set_xticks(range(len(ticks)), ticks, rotation=90 if len(ticks) > 6 else 0)
+    panel.set_ylabel("Diploid concordance (%)")
+    shared_legend(figure, panel)
+    return figure

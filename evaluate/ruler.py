@@ -1,0 +1,57 @@
+"""How much a stretch of genome counts: its sites, its centimorgans or its base pairs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.errors import InputError
+from laibench.core.genetic_map import GeneticMap
+from laibench.core.sites import Sites, chromosome_key
+
+Weight = Literal["bp", "cm", "sites"]
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """`positions` lists the sites by chromosome key."""
+
+    weight: Weight
+    positions: Mapping[str, Array] | None = None
+    genetic_map: GeneticMap | None = None
+
+    @classmethod
+    def of(cls, sites: Sites) -> Self:
+        genetic_map = GeneticMap.of(sites)
+        positions = {key: line[0].astype(np.int64) for key, line in genetic_map.points.items()}
+        return cls("sites", positions, genetic_map)
+
+    def measure(self, chromosomes: Sequence[str], chromosome: Array, base_pairs: Array) -> Array:
+        """The weight of each chromosome up to and including `base_pairs`."""
+        if self.weight == "bp":
+            return base_pairs.astype(float)
+        if self.weight == "cm":
+            return self.cm(chromosomes, chromosome, base_pairs)
+        assert self.positions is not None
+        counts = np.empty(len(base_pairs))
+        for number in np.unique(chromosome):
+            sites = self.positions.get(chromosome_key(chromosomes[number]))
+            if sites is None:
+                raise InputError(
+                    f"--sites has no record on chromosome {chromosomes[number]}, which the truth "
+                    "covers. Give every chromosome's VCF, or use another --weight."
+                )
+            rows = chromosome == number
+            counts[rows] = np.searchsorted(sites, base_pairs[rows], side="right")
+        return counts
+
+    def cm(self, chromosomes: Sequence[str], chromosome: Array, base_pairs: Array) -> Array:
+        """Genetic positions; 1 cM/Mb without a map."""
+        genetic_map = self.genetic_map or GeneticMap.flat(1)
+        cm = np.empty(len(base_pairs))
+        for number in np.unique(chromosome):
+            rows = chromosome == number
+            cm[rows] = genetic_map.cm_at(chromosomes[number], base_pairs[rows])
+        return cm

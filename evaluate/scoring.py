@@ -1,0 +1,151 @@
+"""Scoring a batch of a study's calls, or two whole files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from laibench.core.arrays import Array, slices
+from laibench.core.calls import Calls
+from laibench.core.errors import some
+from laibench.core.hierarchy import LEAF_LEVEL, Hierarchy
+from laibench.core.parallel import parallel_map
+from laibench.core.progress import log
+from laibench.core.records import record
+from laibench.core.seeds import random_stream
+from laibench.core.sites import Sites
+from laibench.core.tracts import Tracts
+from laibench.core.windows import Windows
+from laibench.evaluate.confidence import calibration, coverage, truth_at
+from laibench.evaluate.matching import matched
+from laibench.evaluate.metrics import Agreement
+from laibench.evaluate.overlay import overlay
+from laibench.evaluate.ruler import Ruler
+from laibench.evaluate.statistics import Statistic, join_people, ratio
+
+_ROWS_AT_ONCE = 200_000
+_SITES_JUDGED_IN_A_WINDOW = 9
+_CHANCE_WINDOW = 100
+
+
+@record
+class Scores:
+    """`confusion` has shape (groups of people, names, names + 1); the last column is no call."""
+
+    statistics: tuple[Statistic, ...]
+    names: tuple[str, ...]
+    confusion: Array
+
+
+def score_tracts(truth: Tracts, calls: Tracts, ruler: Ruler, where: str) -> Scores:
+    """Every metric that two files allow, a few people at a time."""
+    calls = matched(truth, calls, where)
+    spelling = {name.casefold(): name for name in truth.populations}
+    calls = calls.renamed(lambda n: n if n in truth.populations else spelling.get(n.casefold(), n))
+    if not set(truth.populations) & set(calls.populations):
+        log.warning(
+            "No population of %s (%s) is in the truth (%s), so every call is wrong.",
+            *(where, some(calls.populations), some(truth.populations)),
+        )
+    names = tuple(sorted({*truth.populations, *calls.populations}))
+
+    def score_batch(batch: slice) -> tuple[list[Statistic], Array]:
+        people = np.arange(batch.start, batch.stop)
+        agreement = Agreement(overlay(truth.take_people(people), calls.take_people(people), ruler, names))
+        haploid = agreement.haploid_accuracy(truth.phased[batch] & calls.phased[batch])
+        statistics = [*agreement.everything(), agreement.unassigned(), haploid]
+        return statistics, agreement.confusion(np.zeros(len(people), int), 1)
+
+    size = _ROWS_AT_ONCE * len(truth.samples) // (len(truth) + len(calls)) + 1
+    statistics, confusions = zip(
+        *parallel_map(score_batch, slices(len(truth.samples), size), "Scoring"), strict=True
+    )
+    return Scores(tuple(join_people(statistics)), names, np.sum(confusions, axis=0))
+
+
+def scored_hierarchy(source: Hierarchy, scored_as: Mapping[str, str]) -> Hierarchy:
+    """The hierarchy over merged populations."""
+    parents = {scored_as.get(child, child): parent for child, parent in source.parents.items()}
+    return Hierarchy.over((scored_as.get(name, name) for name in source.populations), parents)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Holds the truth of a batch of people, and marks calls against it.
+
+    `scored_as` merges populations many to one before anything is compared.
+    """
+
+    truth: Tracts
+    truth_as_phased: Tracts
+    sites: Sites
+    source_hierarchy: Hierarchy
+    scored_as: Mapping[str, str]
+
+    def _scored(self, name: str) -> str:
+        return self.scored_as.get(name, name)
+
+    def _agreements(self, tracts: Tracts, truth: Tracts | None = None) -> list[Agreement]:
+        """One for each level of the hierarchy, the leaves first."""
+        truth = (truth or self.truth).renamed(self._scored)
+        calls = matched(truth, tracts.renamed(self._scored))
+        names = sorted({*truth.populations, *calls.populations})
+        levels = scored_hierarchy(self.source_hierarchy, self.scored_as).levels()
+        laid = overlay(truth, calls, Ruler.of(self.sites), names)
+        return [Agreement(laid.relabelled(new), level) for level, new in levels.items()]
+
+    def _yardstick(self, prefix: str, tracts: Tracts) -> list[Statistic]:
+        return [
+            replace(statistic, metric=f"{prefix}_{statistic.metric}")
+            for agreement in self._agreements(tracts)
+            for statistic in (*agreement.concordances(), *agreement.precision_and_recall())
+        ]
+
+    def chance(self, populations: tuple[str, ...]) -> list[Statistic]:
+        """The scores of calls drawn at random from `populations`."""
+        windows, samples = Windows.of_size(self.sites, _CHANCE_WINDOW), self.truth.samples
+        guesses = random_stream(0, samples[0]).integers(len(populations), size=(len(samples), 2, len(windows)))
+        return self._yardstick("chance", windows.tracts(guesses, samples, populations, True))
+
+    def _ceiling(self, calls: Calls) -> list[Statistic]:
+        """The scores of calling each window's commonest true pair."""
+        windows, count = calls.windows, len(self.truth.populations)
+        steps = (np.arange(_SITES_JUDGED_IN_A_WINDOW) + 0.5) / _SITES_JUDGED_IN_A_WINDOW
+        judged = (windows.starts[:, None] + windows.sizes[:, None] * steps).astype(int)
+        true = truth_at(self.truth, calls, judged.ravel()).astype(np.int32)
+        pair = (true.min(axis=1) * count + true.max(axis=1)).reshape(len(true), *judged.shape)
+        votes = (pair[..., None] == pair[..., None, :]).sum(axis=-1, dtype=np.int8)
+        commonest = np.take_along_axis(pair, votes.argmax(axis=-1)[..., None], axis=-1)[..., 0]
+        labels = np.stack(np.divmod(commonest, count), axis=1)
+        return self._yardstick("ceiling", windows.tracts(labels, calls.samples, self.truth.populations, False))
+
+    def _confidence(self, calls: Calls, leaves: Agreement) -> list[Statistic]:
+        statistics = []
+        names, called = leaves.overlay.names, calls.hierarchy.populations
+        to_truth = np.array([[self._scored(name) == scored for scored in names] for name in called])
+        if calls.posteriors is not None:
+            statistics += calibration(calls, self.truth.renamed(self._scored), to_truth)
+            for agreement in self._agreements(calls.assigned_tracts()):
+                statistics += [*agreement.precision_and_recall("threshold_"), agreement.unassigned()]
+        if calls.intervals is not None:
+            # A merged population's share says nothing of its parts'.
+            alone = to_truth @ to_truth.sum(axis=0) == 1
+            statistics += coverage(calls, leaves.true / leaves.length[:, None] @ to_truth.T, alone)
+        if calls.switch_rates is not None:
+            per_morgan = calls.switch_rates / max(calls.windows.mean_cm, 1e-9) * 100
+            statistics.append(ratio("fitted_switches_per_morgan", per_morgan, 1))
+        return statistics
+
+    def mark(self, answer: Calls | Tracts, group: Array, groups: int) -> Scores:
+        """Every metric. `group` sorts the people for the confusion matrices."""
+        tracts = answer.tracts() if isinstance(answer, Calls) else matched(self.truth, answer)
+        leaves, *regions = self._agreements(tracts)
+        assert leaves.level == LEAF_LEVEL
+        statistics = leaves.everything()
+        for agreement in regions:
+            statistics += [*agreement.concordances(), *agreement.precision_and_recall()]
+        as_phased = self._agreements(tracts, self.truth_as_phased)[0]
+        statistics.append(as_phased.haploid_accuracy(tracts.phased))
+        if isinstance(answer, Calls):
+            statistics += [*self._ceiling(answer), *self._confidence(answer, leaves)]
+        return Scores(tuple(statistics), leaves.overlay.names, leaves.confusion(group, groups))

@@ -1,0 +1,75 @@
+"""95% intervals, over people within one split of the panel and over replicates of the split."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+ALL_REPLICATES = "all"
+_UPPER_TAIL = 0.975
+
+
+def pool_replicates(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Rows with value, low and high: for all replicates, and for each if there are several.
+
+    `rows` has, beside `keys`, the columns replicate, people, value and error. People share
+    founders and one panel, so the spread of replicates is the honest measure; it is never taken
+    to be less than what sampling people alone would give.
+    """
+    pooled = (
+        rows.assign(variance=rows["error"] ** 2)
+        .groupby(list(keys), sort=False, dropna=False, as_index=False)
+        .agg(
+            value=("value", "mean"),
+            between=("value", "var"),
+            within=("variance", "mean"),
+            replicates=("value", "size"),
+            people=("people", "sum"),
+        )
+    )
+    several = pooled["replicates"] > 1
+    pooled = pooled.assign(
+        replicate=ALL_REPLICATES,
+        error=np.sqrt(np.fmax(pooled["between"], pooled["within"]) / pooled["replicates"]),
+        freedom=pooled["replicates"].where(several, pooled["people"]) - 1,
+    )
+    if rows["replicate"].nunique() > 1:
+        each = rows.assign(replicate=rows["replicate"].astype(str), freedom=rows["people"] - 1)
+        pooled = pd.concat([pooled, each], ignore_index=True)
+    margin = pooled["error"] * stdtrit(pooled["freedom"].clip(lower=1), _UPPER_TAIL)
+    pooled = pooled.assign(low=pooled["value"] - margin, high=pooled["value"] + margin)
+    return pooled[[*keys, "replicate", "value", "low", "high"]]
+
+
+def mean_over_designs(people: pd.DataFrame, column: str) -> tuple[float, float, float]:
+    """The mean of `column` with every design weighted equally, and its interval."""
+    by_design = people.groupby(["replicate", "queries"])[column].agg(["mean", "sem", "size"])
+    replicates = (
+        by_design.assign(variance=by_design["sem"] ** 2)
+        .groupby("replicate", as_index=False)
+        .agg(value=("mean", "mean"), variance=("variance", "mean"), people=("size", "sum"), designs=("size", "size"))
+    )
+    replicates["error"] = np.sqrt(replicates["variance"] / replicates["designs"])
+    pooled = pool_replicates(replicates.assign(key=0), ["key"]).iloc[0]
+    return pooled["value"], pooled["low"], pooled["high"]
+
+
+def paired_difference(
+    first: pd.DataFrame, second: pd.DataFrame, column: str
+) -> tuple[float, float, float]:
+    """`first` less `second` on the people whom both called, with its interval."""
+    both = first.merge(second, on=["replicate", "queries", "sample"])
+    both["difference"] = both[f"{column}_x"] - both[f"{column}_y"]
+    return mean_over_designs(both, "difference") if len(both) else (np.nan, np.nan, np.nan)
+
+
+def pairwise_differences(people: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
+    """Columns first, second, value, low, high, and tie where the interval holds zero."""
+    rows = [
+        (first, second, *paired_difference(people[first], people[second], column))
+        for first, second in combinations(people, 2)
+    ]
+    frame = pd.DataFrame(rows, columns=["first", "second", "value", "low", "high"])
+    return frame.assign(tie=~((frame["low"] > 0) | (frame["high"] < 0)))

@@ -1,0 +1,6 @@
+"""`python -m laibench`."""
+
+from laibench.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""The Python API: a function for each command, and ways in and out for arrays and trees."""
+
+from laibench.commands.check import check
+from laibench.commands.housekeeping import cache, init
+from laibench.commands.infer import infer
+from laibench.commands.panel import panel
+from laibench.commands.run import dry_run, report, run
+from laibench.commands.score import score
+from laibench.commands.simulate import simulate
+from laibench.commands.train import train
+from laibench.core.errors import InputError, LaibenchError
+from laibench.core.genotypes import Genotypes
+from laibench.evaluate.results import load_results
+from laibench.formats.vcf import read_vcf
+from laibench.methods.model import load_model
+from laibench.panels.cohorts import genotypes_from_arrays, genotypes_from_trees
+from laibench.simulate.coalescent import simulate_trees
+
+__all__ = [
+    "Genotypes",
+    "InputError",
+    "LaibenchError",
+    "cache",
+    "check",
+    "dry_run",
+    "genotypes_from_arrays",
+    "genotypes_from_trees",
+    "infer",
+    "init",
+    "load_model",
+    "load_results",
+    "panel",
+    "read_vcf",
+    "report",
+    "run",
+    "score",
+    "simulate",
+    "simulate_trees",
+    "train",
+]

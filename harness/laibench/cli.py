@@ -1,0 +1,238 @@
+"""The command line. Each command imports its own work, so that --help starts at once."""
+
+import functools
+import json
+import os
+import sys
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from laibench.core.errors import InputError, LaibenchError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(lambda f, add: add(f), reversed(decorators), function)
+
+
+def _vcf(name: str, text: str, required: bool = False) -> Decorator:
+    text += " VCF or BCF; repeat for more chromosomes."
+    return click.option(name, metavar="VCF", multiple=True, required=required, help=text)
+
+
+def _out(default: str) -> Decorator:
+    return click.option("--out", metavar="DIR", default=default, show_default=True, help="Output folder.")
+
+
+def _as_table(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    """Values are TOML, or else plain words."""
+    table = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} should be KEY=VALUE.")
+        try:
+            table[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            table[key] = text
+    return table
+
+
+def _labelled(required: bool) -> Decorator:
+    return _together(
+        click.option("--labels", metavar="FILE", required=required, help="Each sample's population."),
+        _MAP,
+        click.option("--exclude", metavar="POP", multiple=True, help="Leave a population out."),
+        click.option("--merge", metavar="A,B=NAME", multiple=True, help="Join populations."),
+        click.option("--hierarchy", metavar="FILE", help="Rows of child and parent."),
+        click.option("--label-column", metavar="NAME", help="The population column, by name or number."),
+        click.option("--chromosome", "chromosomes", metavar="NAME", multiple=True, help="Use only this one."),
+        click.option("--thin-cm", type=click.FloatRange(0), default=0, metavar="CM", help="Keep one site in every CM."),
+    )
+
+
+_MAP = click.option("--map", metavar="FILE", multiple=True, help="A genetic map, GRCh37, GRCh38, or flat:RATE in cM/Mb.")
+_SET = click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_as_table, help="A method's setting.")
+_SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this dask cluster.")
+_STUDY = _together(
+    click.argument("study", required=False),
+    click.option("--seed", type=click.IntRange(0), help="In place of the study's seed."),
+    _vcf("--panel", "Your own panel, in place of a world."),
+    _labelled(required=False),
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="laibench")
+def main() -> None:
+    """Simulate, run and score local ancestry inference."""
+    # Set before numpy loads: idle BLAS threads spin, and --jobs must cap every thread.
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def _command(function: Callable[..., int | None]) -> click.Command:
+    """Adds --jobs and progress, and turns our errors into a message and an exit status."""
+
+    @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+    @functools.wraps(function)
+    def guarded(**options: Any) -> None:
+        from laibench.core.progress import showing_progress
+
+        try:
+            with showing_progress():
+                status = function(**options)
+        except BrokenPipeError:
+            raise
+        except (LaibenchError, OSError, MemoryError) as error:
+            click.echo(f"Error: {str(error) or 'out of memory.'}", err=True)
+            status = 2 if isinstance(error, InputError) else 1
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Finished stages are cached: the same command carries on.", err=True)
+            status = 130
+        sys.exit(status)
+
+    return main.command()(guarded)
+
+
+@_command
+@_STUDY
+@_out("results")
+@_SCHEDULER
+@click.option("--dry-run", is_flag=True, help="List the tasks and what is cached.")
+def run(dry_run: bool, out: str, scheduler: str | None, **options: Any) -> int:
+    """Simulate, train, infer, score and report.
+
+    STUDY is a TOML file or a built-in name; the default is quick.
+    """
+    from laibench import summaries
+    from laibench.commands import run as command
+
+    if dry_run:
+        click.echo(summaries.of_tasks(command.dry_run(**options)))
+        return 0
+    results = command.run(out=out, scheduler=scheduler, **options)
+    click.echo(summaries.of_run(results, Path(out)))
+    return int(len(results.failures) > 0)
+
+
+@_command
+@click.argument("name", default="quick")
+def init(name: str, jobs: int | None) -> None:
+    """Print a commented study file: quick, sweep or check."""
+    from laibench.commands.housekeeping import init
+
+    click.echo(init(name), nl=False)
+
+
+@_command
+@_STUDY
+@_out("simulated")
+def simulate(**options: Any) -> None:
+    """Write a study's references, queries and truth as standard files."""
+    from laibench.commands.simulate import simulate
+
+    counts = simulate(**options)["role"].value_counts()
+    click.echo(f"Wrote {options['out']}: {', '.join(f'{n:,} {role}' for role, n in counts.items())}.")
+
+
+@_command
+@click.argument("method")
+@_vcf("--reference", "The reference panel.", required=True)
+@_labelled(required=True)
+@_vcf("--unlabelled", "Phased people without labels (arches, painter).")
+@_vcf("--admixed", "Admixed people for the smoother pools (composition).")
+@click.option("--partial-labels", metavar="FILE", help="Tracts of partly labelled references (arches).")
+@_SET
+@click.option("--seed", type=click.IntRange(0), default=1, show_default=True)
+@click.option("--out", metavar="MODEL", help="The model file.  [default: METHOD.model]")
+def train(out: str | None, **options: Any) -> None:
+    """Train composition, arches or painter, and save the model."""
+    from laibench.commands.train import train
+
+    out = out or f"{options['method'].lower()}.model"
+    train(out=out, **options)
+    click.echo(f"Wrote {out}.")
+
+
+@_command
+@click.argument("model")
+@_vcf("--query", "The people to call.", required=True)
+@_SET
+@click.option("--format", metavar="NAME", default="tracts", help="Also write rfmix, flare or bed.")
+@_out("calls")
+def infer(**options: Any) -> None:
+    """Call local ancestry with a saved model."""
+    from laibench.commands.infer import infer
+
+    click.echo(f"Wrote {options['out']}: calls for {len(infer(**options).samples):,} people.")
+
+
+@_command
+@click.option("--truth", metavar="FILE", required=True, help="True ancestry, in any format we read.")
+@click.option("--calls", metavar="FILE", required=True, help="Tracts, BED, or another tool's output.")
+@_MAP
+@_vcf("--sites", "The sites to count.")
+@click.option("--weight", metavar="bp|cm|sites", help="[default: sites, else cm, else bp, as known]")
+@click.option("--same-phase", is_flag=True, help="The haplotypes correspond: give haploid accuracy.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def score(as_json: bool, **options: Any) -> None:
+    """Score any tool's calls against the truth."""
+    from laibench import summaries
+    from laibench.commands.score import score
+
+    scored = score(**options)
+    click.echo(json.dumps(scored.as_dict(), indent=1) if as_json else summaries.of_score(scored))
+
+
+@_command
+@_vcf("--panel", "The panel.", required=True)
+@_labelled(required=True)
+@_out("panel")
+def panel(**options: Any) -> None:
+    """Find relatives, outliers and admixed people, and write curated labels."""
+    from laibench.commands.panel import panel
+
+    kept = panel(**options).people["kept"]
+    click.echo(f"Kept {kept.sum():,} of {len(kept):,} people. See {Path(options['out'], 'report.html')}.")
+
+
+@_command
+@click.option("--baseline", metavar="FILE", default="reports/baseline.json", show_default=True)
+@click.option("--study", metavar="STUDY", default="check", show_default=True)
+@click.option("--update", is_flag=True, help="Rewrite the baseline.")
+@click.option("--seed", type=click.IntRange(0), help="For the methods; the data stay the same.")
+@click.option("--max-slowdown", type=click.FloatRange(0), metavar="RATIO", help="Fail on runtime too.")
+@_out("check")
+@_SCHEDULER
+def check(**options: Any) -> int:
+    """Compare accuracy with a baseline, for CI."""
+    from laibench.commands.check import check
+
+    verdict = check(**options)
+    click.echo(verdict.markdown(), nl=False)
+    return verdict.status
+
+
+@_command
+@click.argument("folder", metavar="DIR")
+def report(folder: str, jobs: int | None) -> None:
+    """Redraw a run's report from its stored results."""
+    from laibench import summaries
+    from laibench.commands.run import report
+
+    click.echo(summaries.of_run(report(folder, jobs=jobs), Path(folder)))
+
+
+@_command
+@click.argument("action", type=click.Choice(["show", "clear"]), default="show")
+def cache(action: str, jobs: int | None) -> None:
+    """Show or clear the cache of worlds and stage results."""
+    from laibench import summaries
+    from laibench.commands.housekeeping import cache
+
+    click.echo(summaries.of_cache(cache(clear=action == "clear"), action == "clear"))

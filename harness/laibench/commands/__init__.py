@@ -1,0 +1,1 @@
+"""One module a command. `laibench.api` gathers their functions."""

@@ -1,0 +1,81 @@
+"""`laibench check`."""
+
+import time
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from laibench.commands.study_options import StudySource, resolve_study
+from laibench.core.errors import LaibenchError
+from laibench.core.panel import Panel
+from laibench.evaluate.regression import Baseline, Verdict, compare
+from laibench.formats.folder import output_folder
+from laibench.panels.cohorts import PathName
+from laibench.studies.fingerprints import digest
+from laibench.studies.plan import METHOD_STAGES, Plan
+from laibench.studies.running import open_runner, run_study
+from laibench.studies.scheduler import Runner
+
+
+def yardstick_seconds() -> float:
+    """The CPU time of fixed work that uses none of our code: sorting, products and compression."""
+    values = np.random.default_rng(0).random(2**20, np.float32)
+    square, times = values.reshape(1024, 1024), []
+    for _ in range(5):
+        start = time.process_time()
+        zlib.compress(np.argsort(values, kind="stable")[: 2**17].tobytes())
+        np.matmul(square, square)
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def _data_digest(plan: Plan, runner: Runner) -> str:
+    """Of alleles, labels and truth: whole numbers, which no processor rounds differently."""
+    study, found = plan.data.study, []
+    for condition in study.conditions:
+        for replicate in range(1, study.replicates + 1):
+            for trial in plan.data.trials(condition, replicate):
+                for cohort in map(runner.fetch, trial.training):
+                    panel: Panel = cohort["panel"]
+                    unlabelled = cohort["unlabelled"] and cohort["unlabelled"].alt_bits
+                    found.append(digest([panel.genotypes.alt_bits, panel.labels, unlabelled]))
+                for made in (runner.fetch(part["queries"]) for batch in trial.batches for part in batch):
+                    found.append(digest([made.genotypes.alt_bits, made.genotypes.missing_bits, made.truth.to_frame()]))
+    return digest(found)
+
+
+def check(
+    *,
+    baseline: PathName = "reports/baseline.json",
+    study: StudySource = "check",
+    update: bool = False,
+    out: PathName = "check",
+    seed: int | None = None,
+    max_slowdown: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Verdict:
+    """Run a fixed study and compare it with the baseline. `seed` goes to the methods alone."""
+    path = Path(baseline)
+    old = None if update and not path.exists() else Baseline.load(path)
+    resolved = replace(resolve_study(study, None, None, None, {}), tunes=False)
+    if seed is not None:
+        resolved = replace(resolved, method_seed=seed)
+    with (
+        output_folder(Path(out), "check") as draft,
+        open_runner(jobs, scheduler, redo=lambda task: task.stage in (*METHOD_STAGES, "score")) as runner,
+    ):
+        plan, results = run_study(resolved, runner)
+        failures = [f"{stage} {task}: {error}" for stage, task, error in results.failures.to_numpy()]
+        new = Baseline.of(results, _data_digest(plan, runner), yardstick_seconds())
+        if update:
+            if failures:
+                raise LaibenchError(f"the baseline was not updated, since a task failed: {failures[0]}")
+            new.save(path)
+        verdict = compare(new if update or old is None else old, new, failures, max_slowdown)
+        (draft.path / "report.md").write_text(verdict.markdown(), "utf-8")
+        (draft.path / "junit.xml").write_bytes(verdict.junit())
+        (draft.path / "check.json").write_text(verdict.json() + "\n", "utf-8")
+    return verdict

@@ -1,0 +1,25 @@
+"""`laibench init` and `laibench cache`."""
+
+import pandas as pd
+
+from laibench.studies.cache import Cache
+from laibench.studies.study import study_file
+
+
+def init(name: str = "quick") -> str:
+    """The text of a built-in study, to start one's own from."""
+    return study_file(name).read_text("utf-8")
+
+
+def cache(*, clear: bool = False) -> pd.DataFrame:
+    """What the cache holds, or held before it was cleared: columns stage, entries and megabytes."""
+    store, rows = Cache.default(), []
+    for path in store.files():
+        stage = (store.account(path.stem) or {}).get("stage", "unfinished")
+        rows.append((stage, 1, path.stat().st_size / 1e6))
+        if clear:
+            path.unlink(missing_ok=True)
+    table = pd.DataFrame(rows, columns=["stage", "entries", "megabytes"])
+    table = table.groupby("stage", as_index=False).sum()
+    table.attrs["folder"] = store.folder
+    return table

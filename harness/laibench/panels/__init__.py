@@ -1,0 +1,1 @@
+"""Real panels: loading, aligning, inspecting and curating them."""

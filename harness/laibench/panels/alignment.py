@@ -1,0 +1,112 @@
+"""Putting a cohort on a model's sites and alleles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.errors import InputError, some
+from laibench.core.genotypes import Genotypes, pack, take_bits
+from laibench.core.sites import Sites, match_chromosomes
+from laibench.formats.vcf import NO_ALT
+from laibench.panels.cohorts import Cohort
+
+LEAST_OVERLAP = 0.5
+_ABSENT = -1
+_COMPLEMENT = np.frombuffer(bytes.maketrans(b"ACGT", b"TGCA"), "S1")
+
+
+def _complement(bases: Array) -> Array:
+    return np.asarray(_COMPLEMENT[bases.view(np.uint8)])
+
+
+def _same_places(model: Sites, cohort: Sites) -> tuple[Array, Array]:
+    number = match_chromosomes(cohort.chromosomes, model.chromosomes)[cohort.chromosome]
+    places = model.chromosome * 2**40 + model.position, number * 2**40 + cohort.position
+    _, in_model, in_cohort = np.intersect1d(*places, return_indices=True)
+    return in_model, in_cohort
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """For each of the model's `sites`: the cohort's site or -1, and whether REF and ALT swap.
+
+    `chromosomes` numbers the model's chromosomes that the cohort has.
+    """
+
+    cohort: Cohort
+    sites: Sites
+    source: Array
+    swapped: Array
+    chromosomes: list[int]
+    counts: dict[str, int]
+
+    @classmethod
+    def of(cls, cohort: Cohort, sites: Sites) -> "Alignment":
+        """Refuses a cohort that has under half of the sites on the chromosomes that it shares."""
+        ours, theirs = _same_places(sites, cohort.sites)
+        ref, alt = cohort.sites.ref[theirs], cohort.sites.alt[theirs]
+
+        def reads_as(first: Array, second: Array) -> Array:
+            return np.asarray((ref == first) & ((alt == second) | (alt == NO_ALT.encode())))
+
+        alleles = sites.ref[ours], sites.alt[ours]
+        other_strand = _complement(alleles[0]), _complement(alleles[1])
+        forward = reads_as(*alleles) | reads_as(*alleles[::-1])
+        flipped = ~forward & (reads_as(*other_strand) | reads_as(*other_strand[::-1]))
+        swapped = np.where(flipped, reads_as(*other_strand[::-1]), reads_as(*alleles[::-1]))
+        # An A/T or C/G site reads the same on both strands, so any flip elsewhere puts it in doubt.
+        doubtful = forward & (alleles[0] == other_strand[1]) & flipped.any()
+        usable = (forward | flipped) & ~doubtful
+
+        source, swaps = np.full(len(sites), _ABSENT), np.zeros(len(sites), bool)
+        source[ours[usable]], swaps[ours[usable]] = theirs[usable], swapped[usable]
+        shared = np.flatnonzero(match_chromosomes(sites.chromosomes, cohort.sites.chromosomes) >= 0)
+        wanted = int(np.diff(sites.bounds)[shared].sum()) or len(sites)
+        if usable.sum() < LEAST_OVERLAP * wanted:
+            raise InputError(
+                f"{cohort.where}: it shares only {usable.sum():,} of the model's {wanted:,} sites "
+                f"({usable.sum() / wanted:.1%} overlap; {len(ours):,} positions match), and "
+                f"{LEAST_OVERLAP:.0%} are needed. Check that both use one genome build and "
+                "allele coding, or train on the shared sites."
+            )
+        for number in shared:
+            if (source[sites.span(number)] >= 0).mean() < LEAST_OVERLAP / 5:
+                raise InputError(
+                    f"{cohort.where}: it shares almost none of the model's sites on chromosome "
+                    f"{sites.chromosomes[number]}. Check that file's build, or leave it out."
+                )
+        counts = {
+            "shared": usable.sum(),
+            "with REF and ALT swapped": (swapped & usable).sum(),
+            "on the other strand": flipped.sum(),
+            "absent, and treated as missing": wanted - len(ours),
+            "dropped for other alleles": (~forward & ~flipped).sum(),
+            "dropped as A/T or C/G with the strand in doubt": doubtful.sum(),
+            "not in the model": len(cohort.sites) - len(ours),
+        }
+        counts = {name: int(count) for name, count in counts.items() if count}
+        return cls(cohort, sites, source, swaps, shared.tolist(), counts)
+
+    def fetch(self, people: slice | None = None, span: slice | None = None) -> Genotypes:
+        """People on a span of the model's sites, at least one of which they must have."""
+        span = span or slice(0, len(self.sites))
+        source = self.source[span]
+        index, column = np.unique(np.where(source < 0, source.max(), source), return_inverse=True)
+        found = self.cohort.fetch(people, index)
+        alt = take_bits(found.alt_bits, column) ^ pack(self.swapped[None, span])
+        missing = None
+        if found.missing_bits is not None or (source < 0).any():
+            missing = take_bits(found.missing_or_zeros(), column) | pack(source[None] < 0)
+            alt &= ~missing
+        return Genotypes(self.sites.take(span), found.samples, found.phased, alt, missing)
+
+    def fetch_whole(self) -> Genotypes:
+        """Everybody, for a cohort that must have every chromosome."""
+        absent = set(self.sites.chromosomes) - {self.sites.chromosomes[c] for c in self.chromosomes}
+        if absent:
+            raise InputError(
+                f"{self.cohort.where}: it lacks chromosome {some(sorted(absent))} of the "
+                "references. Give the same chromosomes for both."
+            )
+        return self.fetch()

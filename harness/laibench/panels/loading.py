@@ -1,0 +1,180 @@
+"""From a user's genotypes, labels and map to a panel, with an account of what was left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from laibench.core.arrays import Array, run_starts
+from laibench.core.errors import InputError, some, unknown
+from laibench.core.fst import allele_counts
+from laibench.core.limits import POPULATIONS, check_limit
+from laibench.core.panel import Panel
+from laibench.formats.labels import Labels, read_hierarchy, read_labels
+from laibench.formats.maps import read_map
+from laibench.formats.vcf import NO_ALT, read_samples
+from laibench.panels.cohorts import GenotypeSource, PathName, as_paths, open_cohort
+
+LabelSource: TypeAlias = "PathName | Mapping[str, str] | pd.Series[str] | pd.DataFrame"
+Preflight: TypeAlias = dict[str, Any]
+
+_DENSE_SITES_PER_CM = 600
+
+
+@dataclass(frozen=True)
+class PanelRequest:
+    """The options that every command with `--labels` takes."""
+
+    genotypes: GenotypeSource
+    labels: LabelSource
+    map: Sequence[str | Path] = ()
+    exclude: Sequence[str] = ()
+    merge: Sequence[str] = ()
+    hierarchy: PathName | None = None
+    label_column: str | None = None
+    chromosomes: Sequence[str] = field(default=())
+    thin_cm: float = 0
+
+
+def _given_labels(request: PanelRequest, samples: Sequence[str]) -> Labels:
+    given = request.labels
+    if isinstance(given, str | PathLike):
+        return read_labels(Path(given), samples, request.label_column)
+    parents = {}
+    if isinstance(given, pd.DataFrame):
+        if not {"sample", "population"} <= set(given.columns):
+            raise InputError("a table of labels needs the columns sample and population.")
+        if "region" in given:
+            parents = dict(given[["population", "region"]].dropna().astype(str).to_numpy())
+        given = given.drop_duplicates(["sample", "population"]).set_index("sample")["population"]
+        for sample in given.index[given.index.duplicated()]:
+            raise InputError(f"{sample} has two labels. Keep one.")
+    named = {str(sample): str(label) for sample, label in given.items() if pd.notna(label)}
+    ours = {sample: named[sample] for sample in samples if sample in named}
+    if not ours:
+        raise InputError(f"the labels name none of the samples ({some(samples, 3)}).")
+    return Labels(ours, parents, len(named) - len(ours))
+
+
+def _chosen_labels(request: PanelRequest, given: Labels) -> tuple[dict[str, str], dict[str, str]]:
+    """Labels and parents after --exclude, --merge and --hierarchy."""
+    known = sorted(set(given.population.values()))
+
+    def population(name: str) -> str:
+        for candidate in known:
+            if candidate.casefold() == name.strip().casefold():
+                return candidate
+        raise unknown("population", name, known)
+
+    parents, renamed = dict(given.parents), {}
+    if request.hierarchy is not None:
+        merged_names = [rule.rpartition("=")[2].strip() for rule in request.merge]
+        parents = read_hierarchy(Path(request.hierarchy), known + merged_names)
+    for rule in request.merge:
+        parts, _, name = (text.strip() for text in rule.rpartition("="))
+        if not parts or not name:
+            raise InputError(f"cannot read the merge {rule!r}. Write it as CHB,CHD=Han.")
+        members = [population(part) for part in parts.split(",")]
+        for member in renamed.keys() & members:
+            raise InputError(f"{member} is in two merges. Keep it in one.")
+        renamed |= dict.fromkeys(members, name)
+        regions = {parents.get(member) for member in members}
+        if len(regions) == 1 and (region := regions.pop()) and region != name:
+            parents.setdefault(name, region)
+    excluded = {
+        name if name in renamed.values() else population(name) for name in request.exclude
+    }
+    labels = {
+        sample: renamed.get(label, label)
+        for sample, label in given.population.items()
+        if not {label, renamed.get(label)} & excluded
+    }
+    count = len(set(labels.values()))
+    if count < 2:
+        raise InputError(f"at least two populations are needed, and the labels leave {count}.")
+    check_limit("populations", count, POPULATIONS, "Check the label column, or merge some.")
+    return labels, parents
+
+
+def _commonest_per_interval(panel: Panel, interval_cm: float) -> Array:
+    sites, blocks = panel.genotypes.sites, panel.genotypes.site_blocks()
+    alt, called = np.hstack([np.sum(allele_counts(panel, span), axis=1) for span in blocks])
+    interval = sites.cm // interval_cm
+    order = np.lexsort((-np.minimum(alt, called - alt), interval, sites.chromosome))
+    return order[run_starts(sites.chromosome[order], interval[order])]
+
+
+def load_panel(request: PanelRequest) -> tuple[Panel, Preflight]:
+    """The small files are checked first, so that a slip in them costs no wait."""
+    genetic_map = read_map(request.map)
+    if isinstance(request.genotypes, str | PathLike | Sequence):
+        _chosen_labels(request, _given_labels(request, read_samples(as_paths(request.genotypes)[0])))
+    with open_cohort(request.genotypes, request.chromosomes) as cohort:
+        given = _given_labels(request, cohort.samples)
+        labels, parents = _chosen_labels(request, given)
+        usable = np.flatnonzero(cohort.sites.alt != NO_ALT.encode())
+        if request.chromosomes:
+            usable = np.intersect1d(usable, cohort.sites.on_chromosomes(request.chromosomes))
+        if len(usable) < 2:
+            raise InputError(f"{cohort.where}: fewer than two sites have an ALT allele.")
+        sites = genetic_map.place(cohort.sites.take(usable))
+        people = np.flatnonzero([sample in labels for sample in cohort.samples])
+        genotypes = replace(cohort.fetch(index=usable), sites=sites).take_people(people)
+    panel = Panel.labelled(genotypes, [labels[sample] for sample in genotypes.samples], parents)
+    if request.thin_cm:
+        kept = _commonest_per_interval(panel, request.thin_cm)
+        panel = replace(panel, genotypes=panel.genotypes.take_sites(kept))
+    dropped = {
+        **cohort.dropped,
+        "without an ALT allele": len(cohort.sites) - len(usable),
+        "thinned": len(usable) - len(panel.genotypes.sites),
+    }
+    left_out = {
+        "without a label": len(cohort.samples) - len(given.population),
+        "excluded": len(given.population) - len(labels),
+        "labelled but not in the genotypes": given.strangers,
+    }
+    return panel, {
+        "genotypes": cohort.where,
+        **describe(panel),
+        "map": genetic_map.name,
+        "people_left_out": {reason: count for reason, count in left_out.items() if count},
+        "sites_dropped": {reason: count for reason, count in dropped.items() if count},
+    }
+
+
+def describe(panel: Panel) -> Preflight:
+    sites = panel.genotypes.sites
+    return {
+        "people": len(panel.genotypes),
+        "populations": dict(zip(panel.populations, panel.sizes.tolist(), strict=True)),
+        "chromosomes": list(sites.chromosomes),
+        "sites": len(sites),
+        "centimorgans": round(float(sites.lengths_cm.sum()), 1),
+    }
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items()) or "none"
+
+
+def preflight_lines(preflight: Preflight) -> list[str]:
+    populations, sites, cm = (preflight[key] for key in ("populations", "sites", "centimorgans"))
+    lines = [
+        f"People: {preflight['people']:,} in {len(populations)} populations "
+        f"({', '.join(f'{name} {size:,}' for name, size in populations.items())}).",
+        f"People left out: {counted(preflight.get('people_left_out', {}))}.",
+        f"Sites kept: {sites:,} on {len(preflight['chromosomes'])} chromosome(s), {cm:,g} cM by "
+        f"{preflight['map']}. A window of 100 sites spans {100 * cm / sites:.2g} cM.",
+        f"Sites dropped: {counted(preflight.get('sites_dropped', {}))}.",
+    ]
+    if sites > _DENSE_SITES_PER_CM * cm > 0:
+        lines.append(
+            "These sites are far denser than an array's, so windows will be short and the run "
+            "slow. --thin-cm 0.005 keeps the commonest site in every 0.005 cM."
+        )
+    return [*lines, *preflight.get("notes", [])]

@@ -1,0 +1,1 @@
+"""Study files, and the cached task graph that carries them out."""

@@ -1,0 +1,180 @@
+"""The tasks that make a study's data: roles, pedigrees, training cohorts and queries."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from laibench.core.arrays import slices
+from laibench.core.errors import InputError
+from laibench.core.limits import QUERY_PEOPLE, check_limit, check_memory
+from laibench.core.seeds import derive_seed
+from laibench.simulate.beagle import find_beagle
+from laibench.simulate.designs import CROSS_VALIDATION, Group, Pulse, groups_of, people_in
+from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, SPLITS, Quota
+from laibench.studies.sources import SourcePlan
+from laibench.studies.stages import cohorts
+from laibench.studies.study import Condition, Study
+from laibench.studies.tasks import Graph, Part
+
+BATCH_PEOPLE = 256
+_BYTES_PER_SEGMENT = 200
+_QUERY_FAULTS = {"genotype_error", "missing", "switch_rate"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Queries and the training data they are called with. Inner lists go by chromosome."""
+
+    training: list[Part]
+    batches: list[list[Part]]
+
+
+@dataclass(frozen=True)
+class DataPlan:
+    study: Study
+    source: SourcePlan
+    graph: Graph
+
+    @cached_property
+    def sites(self) -> Part:
+        parts = [panel["genotypes"]["sites"] for panel in self.source.panels]
+        return self.graph.add("cohorts", "sites", cohorts.join_sites, parts=parts)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        source = self.source
+        groups = [
+            group
+            for design in self.study.designs
+            for group in groups_of(design, source.hierarchy.populations, source.notes, source.neighbours)
+        ]
+        check_limit("query people", sum(map(people_in, groups)), QUERY_PEOPLE, "Breed fewer.")
+        morgans = source.preflight["centimorgans"] / 100
+        segments = sum(2 * g.copies * g.generations * morgans for g in groups if isinstance(g, Pulse))
+        check_memory("Tracing these pedigrees", segments * _BYTES_PER_SEGMENT, "Breed fewer people.")
+        return groups
+
+    @cached_property
+    def splits(self) -> tuple[str, ...]:
+        if not self.groups:
+            return ()
+        if self.study.tunes and not all(q.tuning_founders for q in self.source.quotas.values()):
+            raise InputError(
+                f"too few founders: choosing among settings needs {2 * FEWEST_FOUNDERS} in each "
+                "population, so that tuning and test people share none. Raise `founders`."
+            )
+        return SPLITS if self.study.tunes else SPLITS[:1]
+
+    def _seed(self, replicate: int) -> int:
+        return derive_seed(self.study.seed, "replicate", replicate)
+
+    def _roles(self, quotas: dict[str, Quota], replicate: int) -> Part:
+        return self.graph.add(
+            "cohorts",
+            f"roles, replicate {replicate}",
+            cohorts.draw_roles,
+            source=self.source.panels[-1],
+            quotas=quotas,
+            seed=self._seed(replicate),
+        )
+
+    def roles(self, condition: Condition, replicate: int) -> Part:
+        return self._roles(self.source.quotas_under(condition, self.study.seed), replicate)
+
+    def _groups_in(self, split: str) -> list[Group]:
+        """Choosing a setting takes half as many people as measuring it."""
+        halved = [replace(group, copies=-(-group.copies // 2)) for group in self.groups]
+        return self.groups if split == "test" else halved
+
+    def brood(self, replicate: int, split: str) -> Part:
+        return self.graph.add(
+            "breed",
+            f"{split} pedigrees, replicate {replicate}",
+            cohorts.draw_pedigrees,
+            source=self.source.panels[-1],
+            sites=self.sites,
+            roles=self._roles(self.source.quotas, replicate),
+            groups=self._groups_in(split),
+            split=split,
+            leak=self.study.source.founders_from_references,
+            seed=self._seed(replicate),
+        )
+
+    def training(self, condition: Condition, replicate: int, fold: cohorts.Fold | None = None) -> list[Part]:
+        roles = self.roles(condition, replicate)
+        return [
+            self.graph.add(
+                "cohorts",
+                f"references, chromosome {self.source.chromosomes[number]}",
+                cohorts.training_cohorts,
+                source=panel,
+                roles=roles,
+                extra_unlabelled=self.source.unlabelled[number] if self.source.unlabelled else None,
+                switch_rate=condition.degradation.reference_switch_rate,
+                mislabelled=condition.degradation.mislabelled,
+                fold=fold,
+                seed=self._seed(replicate),
+            )
+            for number, panel in enumerate(self.source.panels)
+        ]
+
+    def bred_trial(self, condition: Condition, replicate: int) -> Trial:
+        training, batches = self.training(condition, replicate), []
+        by_beagle = condition.degradation.phasing == "beagle" and bool(find_beagle())
+        for split in self.splits:
+            brood = self.brood(replicate, split)
+            for people in slices(sum(map(people_in, self._groups_in(split))), BATCH_PEOPLE):
+                batches.append([
+                    self.graph.add(
+                        "breed",
+                        f"{split} people {people.start + 1}-{people.stop}, chromosome {name}",
+                        cohorts.bred_queries,
+                        source=panel,
+                        sites=self.sites,
+                        brood=brood,
+                        people=people,
+                        degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
+                        phasing_panel=cohort["panel"] if by_beagle else None,
+                        seed=self._seed(replicate),
+                    )
+                    for name, panel, cohort in zip(self.source.chromosomes, self.source.panels, training, strict=True)
+                ])
+        return Trial(training, batches)
+
+    def _fold_trial(self, condition: Condition, replicate: int, name: str, fold: cohorts.Fold) -> Trial:
+        quotas = self.source.quotas_under(condition, self.study.seed)
+        sizes = {population: quota.references for population, quota in quotas.items() if quota.references}
+        for population, size in sizes.items():
+            if size - -(-size // fold[1]) < FEWEST_REFERENCES or size < fold[1]:
+                raise InputError(
+                    f"{name}: {population} has {size} references, too few for {fold[1]} folds. "
+                    "Exclude it, or use a larger panel."
+                )
+        held_out = sum(len(range(fold[0], size, fold[1])) for size in sizes.values())
+        roles = self.roles(condition, replicate)
+        batches = [
+            [
+                self.graph.add(
+                    "cohorts",
+                    f"fold {fold[0] + 1}, chromosome {chromosome}",
+                    cohorts.held_out_queries,
+                    source=panel,
+                    roles=roles,
+                    fold=fold,
+                    name=name,
+                    people=people,
+                    seed=self._seed(replicate),
+                )
+                for chromosome, panel in zip(self.source.chromosomes, self.source.panels, strict=True)
+            ]
+            for people in slices(held_out, BATCH_PEOPLE)
+        ]
+        return Trial(self.training(condition, replicate, fold), batches)
+
+    def trials(self, condition: Condition, replicate: int) -> list[Trial]:
+        bred = [self.bred_trial(condition, replicate)] if self.groups else []
+        return bred + [
+            self._fold_trial(condition, replicate, design.label, (fold, design.folds))
+            for design in self.study.designs
+            if design.design == CROSS_VALIDATION
+            for fold in range(design.folds)
+        ]

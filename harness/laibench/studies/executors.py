@@ -1,0 +1,103 @@
+"""Where tasks run: in this process, in a pool of processes, or on a dask cluster."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from typing import Protocol
+
+import loky
+
+from laibench.core.errors import InputError
+from laibench.studies.cache import Cache
+from laibench.studies.tasks import Task
+from laibench.studies.worker import Outcome, follow_parent, perform
+
+_CONNECT_SECONDS = 20
+
+
+class Executor(Protocol):
+    """`cores` may be busy at once, and one task may take up to `cores_per_task` of them."""
+
+    cores: int
+    cores_per_task: int
+
+    def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]: ...
+
+    def close(self) -> None: ...
+
+
+class _InProcess:
+    """Also the mode for debuggers and profilers."""
+
+    cores = cores_per_task = 1
+
+    def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        future.set_result(perform(task, cache, jobs))
+        return future
+
+    def close(self) -> None:
+        pass
+
+
+class _Processes:
+    """One single-worker pool a core, so that a worker's death fails no task but its own.
+
+    loky's workers, unlike multiprocessing's, do not import the caller's script again.
+    """
+
+    def __init__(self, cores: int) -> None:
+        self.cores = self.cores_per_task = cores
+        self._latest: dict[loky.ProcessPoolExecutor, Future[Outcome]] = {}
+
+    def _idle_pool(self) -> loky.ProcessPoolExecutor:
+        for pool, future in list(self._latest.items()):
+            if future.done() and future.exception() is None:
+                return pool
+        return loky.ProcessPoolExecutor(1, initializer=follow_parent, initargs=(os.getpid(),))
+
+    def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]:
+        pool = self._idle_pool()
+        self._latest[pool] = pool.submit(perform, task, cache, jobs)
+        return self._latest[pool]
+
+    def close(self) -> None:
+        for pool, future in self._latest.items():
+            pool.shutdown(kill_workers=not future.done())
+
+
+class _Cluster:
+    """dask reruns a task whose worker dies. Results travel through the shared cache."""
+
+    cores, cores_per_task = 2**30, 1
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("--scheduler needs dask: install laibench's `cluster` extra.") from None
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a dask scheduler at {address}: {error}") from None
+        self._pool = self._client.get_executor(pure=False)
+
+    def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]:
+        # A partial hides the arguments from dask, which would rebuild the dataclasses in them.
+        future: Future[Outcome] = self._pool.submit(partial(perform, task, cache, jobs))
+        return future
+
+    def close(self) -> None:
+        self._client.close()
+
+
+@contextmanager
+def open_executor(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
+    executor: Executor
+    executor = _Cluster(scheduler) if scheduler else _Processes(jobs) if jobs > 1 else _InProcess()
+    try:
+        yield executor
+    finally:
+        executor.close()

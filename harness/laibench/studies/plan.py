@@ -1,0 +1,175 @@
+"""A whole study as one task graph.
+
+Each task is given only the settings that can affect it, so the points of a sweep share every stage
+before the one that their swept key belongs to.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from laibench.core.errors import InputError
+from laibench.core.limits import TASKS, check_limit
+from laibench.core.seeds import derive_seed
+from laibench.methods.external.tool import Tool
+from laibench.methods.protocol import Method
+from laibench.methods.registry import find_method, locate
+from laibench.methods.settings import MethodSettings, Stage
+from laibench.studies.data_plan import BATCH_PEOPLE, DataPlan, Trial
+from laibench.studies.fingerprints import InputFile
+from laibench.studies.scheduler import Runner
+from laibench.studies.sources import plan_source
+from laibench.studies.stages import methods, scores
+from laibench.studies.study import Condition, Study, Variant, spelt
+from laibench.studies.tasks import Graph, Part
+
+METHOD_STAGES = ("train", "calibrate", "evidence", "smooth", "run")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method's setting, under one condition, in one replicate."""
+
+    variant: Variant
+    condition: Condition
+    replicate: int
+    scores: Part
+    chance: Part
+
+    @property
+    def setting(self) -> str:
+        swept = spelt(self.variant.swept | self.condition.swept)
+        return f"{self.variant.name} ({swept})" if swept else self.variant.name
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`skipped` gives the reason for each tool that cannot run here."""
+
+    data: DataPlan
+    cells: list[Cell]
+    skipped: dict[str, str]
+
+
+def _module_of(variant: Variant) -> tuple[str]:
+    return (locate(variant.method).partition(":")[0],)
+
+
+def _method_answers(
+    graph: Graph, method: Method[Any], variant: Variant, trial: Trial, seed: int
+) -> list[Part]:
+    """The calls of each batch."""
+    settings = variant.settings
+    assert isinstance(settings, MethodSettings)
+
+    def add(stage: Stage, function: Any, **arguments: Any) -> Part:
+        shown = spelt({k: v for k, v in variant.swept.items() if k == "preset" or settings.stage_of(k) <= stage})
+        return graph.add(
+            function.__name__,
+            f"{variant.name} {shown}".strip(),
+            function,
+            _module_of(variant),
+            method=locate(variant.method),
+            settings=settings.through(stage),
+            **arguments,
+        )
+
+    portions = [[c] for c in trial.training] if method.trains_by_chromosome else [trial.training]
+    trained = [
+        part[number]
+        for portion in portions
+        for part in [add(Stage.TRAIN, methods.train, cohorts=portion, seed=seed)]
+        for number in range(len(portion))
+    ]
+    calibrated = add(
+        Stage.CALIBRATE,
+        methods.calibrate,
+        windows=[part["windows"] for part in trained],
+        hierarchy=trial.training[0]["panel"]["hierarchy"],
+        held_out=[part["held_out"] for part in trained],
+        seed=seed,
+    )
+    return [
+        add(
+            Stage.SMOOTH,
+            methods.smooth,
+            calibrated=calibrated,
+            parts=[
+                add(Stage.TRAIN, methods.evidence, trained=part, query=made["queries"]["genotypes"])
+                for part, made in zip(trained, batch, strict=True)
+            ],
+            samples=batch[0]["queries"]["genotypes"]["samples"],
+            seed=seed,
+        )
+        for batch in trial.batches
+    ]
+
+
+def _tool_answers(graph: Graph, tool: Tool[Any], variant: Variant, trial: Trial, seed: int) -> list[Part]:
+    """A tool calls everybody in one run, since it trains anew each time."""
+    genotypes = [[made["queries"]["genotypes"] for made in batch] for batch in trial.batches]
+    calls = graph.add(
+        "run",
+        f"{variant.name} {spelt(variant.swept)}".strip(),
+        methods.run_tool,
+        _module_of(variant),
+        method=locate(variant.method),
+        settings=variant.settings.model_dump(mode="json"),
+        inputs=graph.add("write", "files for tools", methods.tool_inputs, cohorts=trial.training, batches=genotypes),
+        watched=[InputFile(path) for path in tool.files(variant.settings)],
+        seed=seed,
+    )
+    return [calls] * len(trial.batches)
+
+
+def _check_size(data: DataPlan) -> None:
+    """Refuse a graph that is too large before it is built."""
+    study = data.study
+    batches = sum(design.count for design in study.designs) // BATCH_PEOPLE + 1
+    tasks = study.replicates * len(study.conditions) * len(study.variants) * (2 + batches)
+    check_limit("tasks", tasks, TASKS, "Use fewer replicates, settings or people.")
+
+
+def plan_study(study: Study, runner: Runner) -> Plan:
+    graph = runner.graph
+    data = DataPlan(study, plan_source(study, runner), graph)
+    _check_size(data)
+    found = {variant.method: find_method(variant.method) for variant in study.variants}
+    skipped = {
+        variant.name: reason
+        for variant in study.variants
+        if isinstance(tool := found[variant.method], Tool) and (reason := tool.why_unavailable(variant.settings))
+    }
+    if skipped.keys() >= {variant.name for variant in study.variants}:
+        raise InputError(f"no method of the study can run here: {'; '.join(skipped.values())}.")
+    cells = []
+    for condition in study.conditions:
+        for replicate in range(1, study.replicates + 1):
+            trials = data.trials(condition, replicate)
+            truth = {
+                "batches": [
+                    {"people": batch[0]["people"]}
+                    | {key: [made["queries"][key] for made in batch] for key in ("truth", "truth_as_phased")}
+                    for trial in trials
+                    for batch in trial.batches
+                ],
+                "sites": data.sites,
+                "hierarchy": data.source.hierarchy,
+                "scored_as": data.source.notes.scored_as,
+            }
+            callable_hierarchy = trials[0].training[0]["panel"]["hierarchy"]
+            chance = graph.add("score", "chance", scores.score_chance, callable_hierarchy=callable_hierarchy, **truth)
+            seed = derive_seed(study.method_seed, "methods", replicate)
+            for variant in study.variants:
+                if variant.name in skipped:
+                    continue
+                method, answers = found[variant.method], []
+                for trial in trials:
+                    if isinstance(method, Tool):
+                        answers += _tool_answers(graph, method, variant, trial, seed)
+                    else:
+                        answers += _method_answers(graph, method, variant, trial, seed)
+                label = f"{variant.name} {spelt(variant.swept)}".strip()
+                marked = graph.add("score", label, scores.score_calls, answers=answers, **truth)
+                cells.append(Cell(variant, condition, replicate, marked, chance))
+                check_limit("tasks", len(graph.tasks), TASKS, "Use fewer replicates, settings or people.")
+    return Plan(data, cells, skipped)

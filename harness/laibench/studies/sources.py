@@ -1,0 +1,195 @@
+"""A study's source, simulated or real, as tasks and as what is known about it beforehand."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from laibench.core.errors import InputError, unknown
+from laibench.core.genotypes import require_phase
+from laibench.core.hierarchy import Hierarchy
+from laibench.core.limits import check_memory
+from laibench.core.sites import match_chromosomes, natural_order
+from laibench.formats.maps import map_files, read_map
+from laibench.simulate.degradation import size_factors
+from laibench.simulate.designs import nearest_pairs
+from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, Quota
+from laibench.simulate.world import WorldNotes, load_world, world_file
+from laibench.studies.fingerprints import InputFile
+from laibench.studies.scheduler import Runner
+from laibench.studies.stages.panel import read_panel
+from laibench.studies.stages.world import world_chromosome
+from laibench.studies.study import Condition, Study
+from laibench.studies.tasks import Part
+
+_WORLD_REFERENCES, _WORLD_FOUNDERS, _WORLD_UNLABELLED = 100, 30, 100
+_SITES_PER_MB = 100
+_PANEL_FOUNDER_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class SourcePlan:
+    """`panels` and `unlabelled` have one entry a chromosome. `quotas` holds the most of each role."""
+
+    hierarchy: Hierarchy
+    chromosomes: list[str]
+    panels: list[Part]
+    quotas: dict[str, Quota]
+    neighbours: list[tuple[str, str]]
+    preflight: dict[str, Any]
+    notes: WorldNotes = field(default_factory=WorldNotes)
+    unlabelled: list[Part] = field(default_factory=list)
+
+    def quotas_under(self, condition: Condition, seed: int) -> dict[str, Quota]:
+        faults, populations = condition.degradation, list(self.quotas)
+        for name in set(faults.absent) - set(populations):
+            raise InputError(f"[degradation] absent: {unknown('population', name, populations)}")
+        if len(set(populations) - set(faults.absent)) < 2:
+            raise InputError("[degradation] absent must leave two populations in the panel.")
+        factors, quotas = size_factors(populations, faults.imbalance, seed), {}
+        for name, most in self.quotas.items():
+            size = min(_wanted(condition, name) or most.references, most.references)
+            size = max(round(size * factors[name]), FEWEST_REFERENCES)
+            present = name not in faults.absent
+            quotas[name] = Quota(size * present, most.unlabelled, most.founders)
+        return quotas
+
+
+def _wanted(condition: Condition, population: str) -> int | None:
+    size = condition.reference_size
+    return size.get(population) if isinstance(size, dict) else size
+
+
+def _check_sizes(study: Study, populations: tuple[str, ...]) -> None:
+    for condition in study.conditions:
+        sizes = condition.reference_size if isinstance(condition.reference_size, dict) else {}
+        for name, size in sizes.items():
+            if name not in populations:
+                raise InputError(f"reference_size: {unknown('population', name, populations)}")
+            if size < FEWEST_REFERENCES:
+                raise InputError(f"reference_size: {name} needs at least {FEWEST_REFERENCES}.")
+
+
+def _map_arguments(specs: tuple[str, ...]) -> list[Any]:
+    return [InputFile(path) for path in map_files(specs)] or list(specs)
+
+
+def _plan_world(study: Study, runner: Runner) -> SourcePlan:
+    source = study.source
+    path = world_file(source.world)
+    world = load_world(path)
+    notes = world.notes
+    for name in set(source.exclude) - set(world.hierarchy.populations):
+        raise InputError(f"exclude: {unknown('population', name, world.hierarchy.populations)}")
+    hierarchy = Hierarchy.over(set(world.hierarchy.populations) - set(source.exclude), notes.hierarchy)
+    if len(hierarchy.populations) < 2:
+        raise InputError(f"{source.world}: a study needs at least two populations.")
+    _check_sizes(study, hierarchy.populations)
+    maps = source.map or (notes.map,)
+    genetic_map = read_map(maps)
+    extents = world.extents(genetic_map)
+    numbers = match_chromosomes(source.chromosomes, list(extents))
+    for name in [name for name, number in zip(source.chromosomes, numbers, strict=True) if number < 0]:
+        raise unknown("chromosome", name, extents)
+    chromosomes = natural_order({list(extents)[number] for number in numbers} or extents)
+    genetic_map.check_covers(tuple(chromosomes))
+
+    megabases = {name: (last - first) / 1e6 for name, (first, last) in extents.items()}
+    per_genome = source.sites_per_genome or notes.sites_per_genome
+    sites_per_mb = per_genome / sum(megabases.values()) if per_genome else _SITES_PER_MB
+    quotas = {
+        name: Quota(
+            max(_wanted(c, name) or notes.reference_sizes.get(name, _WORLD_REFERENCES) for c in study.conditions),
+            _WORLD_UNLABELLED if source.unlabelled_size is None else source.unlabelled_size,
+            source.founders or _WORLD_FOUNDERS,
+        )
+        for name in hierarchy.populations
+    }
+    people = sum(quota.total for quota in quotas.values())
+    longest = sites_per_mb * max(megabases[name] for name in chromosomes)
+    check_memory("One chromosome of this world", people * (longest + 5000), "Simulate fewer people or sites.")
+    world_argument, map_arguments = InputFile(path), _map_arguments(maps)
+    panels = [
+        runner.graph.add(
+            "simulate",
+            f"chromosome {name}",
+            world_chromosome,
+            world=world_argument,
+            people={population: quota.total for population, quota in quotas.items()},
+            maps=map_arguments,
+            chromosome=name,
+            sites_per_mb=sites_per_mb,
+            min_frequency=source.min_frequency,
+            piece_mb=source.piece_mb,
+            seed=study.seed,
+        )
+        for name in chromosomes
+    ]
+    neighbours = nearest_pairs(hierarchy.populations, world.split_times(hierarchy.populations))
+    spans = [genetic_map.cm_at(name, np.array(extents[name])) for name in chromosomes]
+    preflight = {
+        "world": source.world,
+        "people": people,
+        "populations": {name: quota.total for name, quota in quotas.items()},
+        "chromosomes": chromosomes,
+        "sites": max(round(sites_per_mb * sum(megabases[name] for name in chromosomes)), 1),
+        "centimorgans": round(float(np.diff(spans).sum()), 1),
+        "map": genetic_map.name,
+    }
+    return SourcePlan(hierarchy, chromosomes, panels, quotas, neighbours, preflight, notes)
+
+
+def _plan_panel(study: Study, runner: Runner) -> SourcePlan:
+    """Reads the panel now, since the rest of the plan depends on who is in it."""
+    source = study.source
+    fewest_founders = source.founders or FEWEST_FOUNDERS * (1 + study.tunes)
+    unlabelled = source.unlabelled_size or 0
+    read = runner.graph.add(
+        "read",
+        "the panel",
+        read_panel,
+        request={
+            "genotypes": [InputFile(path) for path in source.panel],
+            "labels": InputFile(source.labels),
+            "map": _map_arguments(source.map),
+            "exclude": source.exclude,
+            "merge": source.merge,
+            "hierarchy": InputFile(source.hierarchy) if source.hierarchy else None,
+            "label_column": source.label_column or None,
+            "chromosomes": source.chromosomes,
+            "thin_cm": source.thin_cm,
+        },
+        unlabelled=[InputFile(path) for path in source.unlabelled],
+        keep_relatives=source.keep_relatives,
+        fewest=FEWEST_REFERENCES + fewest_founders + unlabelled,
+    )
+    hierarchy, preflight = runner.fetch(read["hierarchy"]), runner.fetch(read["preflight"])
+    if not runner.fetch(read["phased"]):
+        genotypes = runner.fetch(read["chromosomes"][0]["genotypes"])
+        require_phase(genotypes.samples, genotypes.phased, "breeding people from founders", source.panel[0])
+    _check_sizes(study, hierarchy.populations)
+    # As the user wrote them: a report that is shared should not show this machine's folders.
+    preflight |= {"genotypes": ", ".join(source.panel)}
+    preflight |= {"map": ", ".join(source.map)} if map_files(source.map) else {}
+    quotas = {}
+    for name, size in preflight["populations"].items():
+        spare = size - unlabelled - FEWEST_REFERENCES
+        founders = source.founders or min(max(round(_PANEL_FOUNDER_SHARE * size), fewest_founders), spare)
+        quotas[name] = Quota(size - unlabelled - founders, unlabelled, founders)
+        if (asked := max(_wanted(c, name) or 0 for c in study.conditions)) > quotas[name].references:
+            short = f"{name} has only {quotas[name].references} references, not the {asked} asked for."
+            preflight["notes"] = [*preflight["notes"], short]
+    count = len(preflight["chromosomes"])
+    return SourcePlan(
+        hierarchy,
+        list(preflight["chromosomes"]),
+        [read["chromosomes"][number] for number in range(count)],
+        quotas,
+        nearest_pairs(hierarchy.populations, runner.fetch(read["fst"])),
+        preflight,
+        unlabelled=[read["unlabelled"][number] for number in range(count) if source.unlabelled],
+    )
+
+
+def plan_source(study: Study, runner: Runner) -> SourcePlan:
+    return _plan_world(study, runner) if study.source.world else _plan_panel(study, runner)

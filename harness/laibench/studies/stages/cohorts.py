@@ -1,0 +1,107 @@
+"""From a source's people to what the methods are given, and to the truth."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from laibench.core.genotypes import Genotypes
+from laibench.core.meiosis import Mosaic
+from laibench.core.panel import Panel
+from laibench.core.seeds import derive_seed, random_stream
+from laibench.core.sites import Sites
+from laibench.simulate.breeding import Brood, breed
+from laibench.simulate.degradation import Degradation, with_switches, with_wrong_labels
+from laibench.simulate.designs import Group
+from laibench.simulate.queries import make_queries
+from laibench.simulate.roles import Quota, Roles, assign_roles
+
+Fold = tuple[int, int]
+
+
+def join_sites(parts: Sequence[Sites]) -> Sites:
+    return Sites.join(list(parts))
+
+
+def draw_roles(source: Panel, quotas: dict[str, Quota], seed: int) -> Roles:
+    return assign_roles(source.labels, quotas, seed)
+
+
+def draw_pedigrees(
+    source: Panel, sites: Sites, roles: Roles, groups: list[Group], split: str, leak: bool, seed: int
+) -> Brood:
+    """With `leak`, references are the founders: only for measuring what that mistake does."""
+    founders = roles.references if leak else roles.founders(split)
+    pools = {
+        name: founders[source.population[founders] == number]
+        for number, name in enumerate(source.populations)
+    }
+    return breed(groups, sites, pools, split, seed)
+
+
+def _in_fold(source: Panel, roles: Roles, fold: Fold, seed: int) -> Any:
+    number, count = fold
+    return source.take_people(roles.references).folds(count, random_stream(seed, "folds")) == number
+
+
+def training_cohorts(
+    source: Panel,
+    roles: Roles,
+    extra_unlabelled: Genotypes | None,
+    switch_rate: float,
+    mislabelled: float,
+    fold: Fold | None,
+    seed: int,
+) -> dict[str, Any]:
+    """One chromosome of the references, less any held-out `fold`, and of the unlabelled people."""
+    people = roles.references
+    if fold is not None:
+        people = people[~_in_fold(source, roles, fold, seed)]
+    panel = with_wrong_labels(source.take_people(people).without_empty_populations(), mislabelled, seed)
+    rng = random_stream(seed, "reference switches", *source.genotypes.sites.chromosomes)
+    cohorts = [] if extra_unlabelled is None else [extra_unlabelled]
+    if len(roles.unlabelled):
+        cohorts.append(with_switches(source.genotypes.take_people(roles.unlabelled), switch_rate, rng))
+    return {
+        "panel": replace(panel, genotypes=with_switches(panel.genotypes, switch_rate, rng)),
+        "unlabelled": Genotypes.join_people(cohorts) if cohorts else None,
+    }
+
+
+def bred_queries(
+    source: Panel,
+    sites: Sites,
+    brood: Brood,
+    people: slice,
+    degradation: dict[str, Any],
+    phasing_panel: Panel | None,
+    seed: int,
+) -> dict[str, Any]:
+    chromosome = source.genotypes.sites.chromosomes[0]
+    mosaic = brood.mosaic.crop(people, sites.span(sites.chromosomes.index(chromosome)))
+    table = brood.people.iloc[people]
+    queries = make_queries(
+        source,
+        mosaic,
+        table["sample"].tolist(),
+        Degradation(**degradation),
+        phasing_panel and phasing_panel.genotypes,
+        derive_seed(seed, chromosome, table["sample"].iloc[0]),
+    )
+    return {"queries": queries, "people": table}
+
+
+def held_out_queries(
+    source: Panel, roles: Roles, fold: Fold, name: str, people: slice, seed: int
+) -> dict[str, Any]:
+    """References of one fold as queries, just as they are."""
+    chosen = roles.references[_in_fold(source, roles, fold, seed)][people]
+    samples = [source.genotypes.samples[person] for person in chosen]
+    mosaic = Mosaic.whole(source.genotypes.sites, (2 * chosen[:, None] + np.arange(2)).ravel())
+    untouched = Degradation(genotype_error=0, switch_rate=0)
+    return {
+        "queries": make_queries(source, mosaic, samples, untouched, None, seed),
+        "people": pd.DataFrame({"sample": samples, "queries": name, "level": "", "split": "test"}),
+    }

@@ -1,0 +1,9 @@
+"""Drawing a run's figures."""
+
+from laibench.evaluate.results import Results
+
+
+def figures(results: Results, names: tuple[str, ...]) -> dict[str, dict[str, bytes]]:
+    from laibench.evaluate.report.figures import draw_figures  # A cached report needs no seaborn.
+
+    return draw_figures(results, list(names))

@@ -1,0 +1,63 @@
+"""Reading the user's panel."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from laibench.core.errors import InputError, some
+from laibench.core.fst import hudson_fst
+from laibench.core.panel import Panel
+from laibench.panels.alignment import Alignment
+from laibench.panels.cohorts import open_cohort
+from laibench.panels.loading import PanelRequest, describe, load_panel
+from laibench.panels.relatives import find_relatives, people_to_drop, related_threshold_cm
+
+
+def _without(panel: Panel, dropped: Sequence[str]) -> Panel:
+    kept = np.flatnonzero(~np.isin(panel.genotypes.samples, list(dropped)))
+    return panel.take_people(kept).without_empty_populations()
+
+
+def read_panel(
+    request: dict[str, Any], unlabelled: list[Path], keep_relatives: bool, fewest: int
+) -> dict[str, Any]:
+    """The panel by chromosome, without relatives or populations of under `fewest` people."""
+    panel, preflight = load_panel(PanelRequest(**request))
+    labelled, notes = panel.genotypes.samples, []
+    if not keep_relatives and (related := people_to_drop(find_relatives(panel))):
+        preflight["people_left_out"]["related to another"] = len(related)
+        notes.append(f"Relatives: pairs sharing over {related_threshold_cm(panel):.3g} cM were broken up.")
+        panel = _without(panel, related)
+    small = {name: n for name, n in describe(panel)["populations"].items() if n < fewest}
+    if small:
+        named = some([f"{name} ({size})" for name, size in small.items()], 50)
+        if len(panel.populations) - len(small) < 2:
+            raise InputError(
+                f"a study needs two populations of at least {fewest} unrelated people, and these "
+                f"are smaller: {named}. Merge populations, or add people."
+            )
+        preflight["people_left_out"]["in too small a population"] = sum(small.values())
+        notes.append(f"Left out, with under {fewest} people to split: {named}.")
+        people = zip(panel.genotypes.samples, panel.labels, strict=True)
+        panel = _without(panel, [sample for sample, label in people if label in small])
+    chromosomes = range(len(panel.genotypes.sites.chromosomes))
+    cohort = []
+    if unlabelled:
+        with open_cohort(unlabelled) as extra:
+            everybody = Alignment.of(extra, panel.genotypes.sites).fetch_whole()
+        # Anybody in the panel may become a founder, and must not be seen in training.
+        others = np.flatnonzero(~np.isin(everybody.samples, labelled))
+        if not len(others):
+            raise InputError(f"{extra.where}: all these unlabelled people are in the panel.")
+        notes.append(f"Unlabelled cohort: {len(others):,} people who are not in the panel.")
+        cohort = [everybody.take_people(others).chromosome(number) for number in chromosomes]
+    return {
+        "preflight": preflight | describe(panel) | {"notes": notes},
+        "hierarchy": panel.hierarchy,
+        "fst": hudson_fst(panel),
+        "phased": bool(panel.genotypes.phased.all()),
+        "chromosomes": [panel.chromosome(number) for number in chromosomes],
+        "unlabelled": cohort,
+    }

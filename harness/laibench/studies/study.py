@@ -1,0 +1,241 @@
+"""Study files: reading them, and expanding their sweeps."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Self, get_origin
+
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from laibench.core.errors import InputError, unknown
+from laibench.core.limits import REPLICATES, SWEEP_SETTINGS, check_limit
+from laibench.core.settings import Settings, plain_keys
+from laibench.formats.maps import map_files
+from laibench.formats.text import open_text
+from laibench.methods.registry import BUILT_IN, find_method
+from laibench.simulate.degradation import Degradation
+from laibench.simulate.designs import Design
+from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES
+from laibench.simulate.world import BUILT_IN_WORLDS
+
+BUILT_IN_STUDIES = {p.stem: p for p in sorted(Path(__file__).parent.glob("built_in/*.toml"))}
+_USUAL_DESIGNS = ({"design": "single"}, {"design": "pairs"}, {"design": "latino"})
+_WORLD_KEYS = {"sites_per_genome", "min_frequency", "piece_mb"}
+_PANEL_KEYS = {"labels", "unlabelled", "merge", "hierarchy", "label_column", "thin_cm", "keep_relatives"}
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
+]
+
+
+class Source(Settings):
+    """The `[source]` table, without `reference_size`. docs/studies.md explains each key."""
+
+    world: str = ""
+    panel: Names = ()
+    labels: str = ""
+    map: Names = ()
+    chromosomes: Names = ()
+    exclude: Names = ()
+    founders: int | None = Field(None, ge=FEWEST_FOUNDERS)
+    unlabelled_size: int | None = Field(None, ge=0)
+    sites_per_genome: int | None = Field(None, ge=100, le=50_000_000)
+    min_frequency: float = Field(0.05, gt=0, le=0.4)
+    piece_mb: float = Field(5, ge=0)
+    unlabelled: Names = ()
+    merge: Names = ()
+    hierarchy: str = ""
+    label_column: str = ""
+    thin_cm: float = Field(0, ge=0)
+    keep_relatives: bool = False
+    founders_from_references: bool = False
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.world) == bool(self.panel):
+            raise ValueError("give either a world or a panel")
+        if self.panel and not self.labels:
+            raise ValueError("a panel needs labels (--labels)")
+        for key in sorted(self.model_fields_set & (_PANEL_KEYS if self.world else _WORLD_KEYS)):
+            raise ValueError(f"{key} applies only to a {'panel' if self.world else 'world'}")
+        return self
+
+
+class _Size(Settings):
+    reference_size: Annotated[int, Field(ge=FEWEST_REFERENCES)] | dict[str, PositiveInt] | None = None
+
+
+class _Top(Settings):
+    seed: int = Field(1, ge=0)
+    method_seed: int | None = Field(None, ge=0)
+    replicates: int = Field(1, ge=1, le=REPLICATES)
+    tune: bool = True
+    source: dict[str, Any] = Field(default_factory=lambda: {"world": "world16"})
+    queries: list[dict[str, Any]] = Field(default_factory=lambda: [*_USUAL_DESIGNS], min_length=1)
+    degradation: dict[str, Any] = Field(default_factory=dict)
+    methods: dict[str, dict[str, Any]] = Field(
+        default_factory=lambda: {name: {} for name in BUILT_IN}, min_length=1
+    )
+
+
+def spelt(swept: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={cell(value)}" for key, value in swept.items())
+
+
+def cell(value: Any) -> Any:
+    """A swept value as it stands in a table."""
+    if isinstance(value, Mapping):
+        return spelt(value)
+    if isinstance(value, list | tuple):
+        return "+".join(map(str, value)) or "none"
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One point of the sweep over the data."""
+
+    reference_size: int | dict[str, int] | None
+    degradation: Degradation
+    swept: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One point of a method's sweep. `name` is its table's name, `method` what it runs."""
+
+    name: str
+    method: str
+    settings: Settings
+    given: dict[str, Any]
+    swept: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    """`table` is the study as written, with the command line's changes."""
+
+    table: dict[str, Any]
+    seed: int
+    method_seed: int
+    replicates: int
+    tunes: bool
+    source: Source
+    designs: tuple[Design, ...]
+    conditions: tuple[Condition, ...]
+    variants: tuple[Variant, ...]
+
+
+def _sweep(table: Mapping[str, Any], kind: type[Settings], where: str) -> list[dict[str, Any]]:
+    """Every combination of the listed values. A key that takes a list is swept by a list of lists."""
+    axes = {}
+    for key, value in table.items():
+        field = kind.model_fields.get(key)
+        takes_list = field is not None and get_origin(field.annotation) is tuple
+        if isinstance(value, list) and (not takes_list or any(isinstance(v, list) for v in value)):
+            if not value or any(item in value[:at] for at, item in enumerate(value[:SWEEP_SETTINGS])):
+                raise InputError(f"{where}: the list for {key} is empty or repeats a value.")
+            axes[key] = value
+    count = math.prod(map(len, axes.values()))
+    check_limit(f"combinations in {where}", count, SWEEP_SETTINGS, "Sweep fewer values.")
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _variants(name: str, table: Mapping[str, Any], where: str) -> list[Variant]:
+    given = plain_keys(table)
+    method = str(given.pop("method", name))
+    try:
+        kind = find_method(method).settings_type
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    name = name.lower() if name == method else name
+    return [
+        Variant(name, method, kind.parse(given | swept, where), given | swept, swept)
+        for swept in _sweep(given, kind, where)
+    ]
+
+
+def parse_study(table: Mapping[str, Any], where: str) -> Study:
+    """Check everything that can be checked without reading the data."""
+    top = _Top.parse(table, where)
+    source, degradation = plain_keys(top.source), plain_keys(top.degradation)
+    for key in source.keys() - {"reference_size", *Source.model_fields}:
+        raise InputError(f"{where}, [source]: {unknown('key', key, ['reference_size', *Source.model_fields])}")
+    size = {"reference_size": source.pop("reference_size", None)}
+    conditions = [
+        Condition(
+            _Size.parse(size | sizes, f"{where}, [source]").reference_size,
+            Degradation.parse(degradation | faults, f"{where}, [degradation]"),
+            sizes | faults,
+        )
+        for sizes in _sweep(size, _Size, f"{where}, [source]")
+        for faults in _sweep(degradation, Degradation, f"{where}, [degradation]")
+    ]
+    variants = [
+        variant
+        for name, settings in top.methods.items()
+        for variant in _variants(name, settings, f"{where}, [methods.{name}]")
+    ]
+    check_limit("settings", len(conditions) * len(variants), SWEEP_SETTINGS, "Sweep fewer values.")
+    designs = [Design.parse(design, f"{where}, [[queries]]") for design in top.queries]
+    if len({design.label for design in designs}) < len(designs):
+        raise InputError(f"{where}: two [[queries]] tables have one name. Give each a `name`.")
+    return Study(
+        plain_keys(table),
+        top.seed,
+        top.seed if top.method_seed is None else top.method_seed,
+        top.replicates,
+        top.tune and any(variant.swept for variant in variants),
+        Source.parse(source, f"{where}, [source]"),
+        tuple(designs),
+        tuple(conditions),
+        tuple(variants),
+    )
+
+
+def _beside(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
+    """A study's relative paths start at its own folder; failing that, at the working directory."""
+
+    def located(key: str, name: Any) -> Any:
+        if isinstance(name, list):
+            return [located(key, each) for each in name]
+        bundled = key == "world" and str(name).casefold() in BUILT_IN_WORLDS
+        bundled |= key == "map" and map_files([str(name)]) != [Path(str(name))]
+        usable = isinstance(name, str) and not bundled and (folder / name).is_file()
+        return str(folder / name) if usable else name
+
+    def rebased(inner: Any, keys: tuple[str, ...]) -> Any:
+        if not isinstance(inner, dict):
+            return inner
+        return {k: located(k, v) if k in keys else v for k, v in plain_keys(inner).items()}
+
+    table = plain_keys(table)
+    if "source" in table:
+        keys = ("world", "panel", "labels", "map", "unlabelled", "hierarchy")
+        table["source"] = rebased(table["source"], keys)
+    if isinstance(table.get("queries"), list):
+        table["queries"] = [rebased(design, ("fam",)) for design in table["queries"]]
+    return table
+
+
+def study_file(name: str | Path) -> Path:
+    path = Path(name) if Path(name).is_file() else BUILT_IN_STUDIES.get(str(name).casefold())
+    if path is None:
+        raise InputError(f"{unknown('study', str(name), BUILT_IN_STUDIES)} Or name a TOML file.")
+    return path
+
+
+def read_study_table(name: str | Path) -> dict[str, Any]:
+    path = study_file(name)
+    with open_text(path) as stream:
+        text = stream.read()
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: this is not valid TOML: {error}.") from None
+    if not table:
+        raise InputError(f"{path}: the study is empty. `laibench init` prints one to start from.")
+    return _beside(path.parent, table)

@@ -1,0 +1,1 @@
+"""ARCHes (Noto et al.)."""

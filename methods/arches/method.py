@@ -1,0 +1,195 @@
+"""ARCHes's stages. The windows of its calls are the paper's tied groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from laibench.core.arrays import Array, Arrays
+from laibench.core.calls import Calls, shares_of
+from laibench.core.genotypes import Genotypes
+from laibench.core.parallel import parallel_map
+from laibench.core.seeds import random_stream
+from laibench.core.sites import Sites
+from laibench.core.windows import Windows, even_starts
+from laibench.methods.arches.graph import Graph
+from laibench.methods.arches.intervals import fit_widening, widened
+from laibench.methods.arches.orientation import crossed_windows
+from laibench.methods.arches.references import References, labels_in_window
+from laibench.methods.arches.settings import ArchesSettings
+from laibench.methods.arches.smoothing import smooth_people
+from laibench.methods.arches.window_model import WindowModel, fit_window_model
+from laibench.methods.imputation import completed
+from laibench.methods.posteriors import fit_recalibration, recalibrated
+from laibench.methods.protocol import Layout, Method, Trained, TrainingData
+from laibench.methods.rehearsal import panel_folds, rehearse
+
+_REHEARSED = 120
+
+
+@dataclass(frozen=True)
+class _Tiling:
+    """Overlapping windows of one chromosome, in tied groups."""
+
+    spans: list[slice]
+    members: list[range]
+    groups: Windows
+
+    @classmethod
+    def of(cls, sites: Sites, settings: ArchesSettings) -> "_Tiling":
+        stepped = max(len(sites) - settings.overlap, 1)
+        starts = even_starts(stepped, settings.window - settings.overlap)
+        stops = np.append(starts[1:] + settings.overlap, len(sites))
+        count = -(-len(starts) // settings.tie)
+        edges = np.arange(count + 1) * len(starts) // count
+        return cls(
+            [slice(*pair) for pair in zip(starts.tolist(), stops.tolist(), strict=True)],
+            [range(*pair) for pair in pairwise(edges)],
+            Windows(sites, starts[edges[:-1]]),
+        )
+
+
+def _by_person(genotypes: Genotypes, span: slice) -> Array:
+    return genotypes.alleles(span).reshape(len(genotypes), 2, -1)
+
+
+def _relative(log_likelihoods: Array) -> Array:
+    """Near the best value, where it matters, float16 is exact to a thousandth."""
+    return (log_likelihoods - log_likelihoods.max(axis=-1, keepdims=True)).astype(np.float16)
+
+
+def _stored_windows(
+    parameters: Arrays, members: range, settings: ArchesSettings
+) -> Iterator[tuple[WindowModel, Array]]:
+    for window in members:
+        levels = parameters["levels"][slice(*parameters["level_bounds"][window : window + 2])]
+        first, stop = parameters["node_bounds"][window : window + 2]
+        child, count = (parameters[key][first:stop].astype(np.int32) for key in ("child", "count"))
+        ratios = parameters["ratios"][first - window : stop - window - 1]
+        yield WindowModel(Graph(levels, child, count), settings), ratios
+
+
+class Arches(Method[ArchesSettings]):
+    settings_type = ArchesSettings
+    needs_phase = False
+    uses = ("unlabelled", "partly_labelled")
+
+    def notes(self, data: TrainingData) -> list[str]:
+        if data.unlabelled is not None:
+            return []
+        return ["With no unlabelled cohort, ARCHes built its graphs from the reference haplotypes."]
+
+    def train(self, data: TrainingData, settings: ArchesSettings, seed: int) -> list[Trained]:
+        panel, count = data.panel, len(data.panel.populations)
+        tiling = _Tiling.of(panel.genotypes.sites, settings)
+        cohort = completed(data.unlabelled or panel.genotypes)
+        # Fold 0 is annotated apart, so that the people bred from it can be called without it.
+        folds = panel_folds(panel, seed)
+        groups = np.repeat(panel.population + count * (folds == 0), 2).reshape(-1, 2)
+        rehearsal = rehearse(panel, folds, 0, _REHEARSED, seed)
+
+        def annotators(span: slice) -> Iterator[References]:
+            separable = panel.genotypes.phased & settings.use_phase
+            yield References.of(_by_person(panel.genotypes, span), groups, separable)
+            if data.partly_labelled is not None:
+                people, tracts = data.partly_labelled
+                labels = labels_in_window(people, tracts, panel.populations, span)
+                separable = people.phased & (settings.use_phase | (labels[:, 0] != labels[:, 1]))
+                yield References.of(_by_person(people, span), labels, separable)
+
+        def train_window(span: slice) -> tuple[Graph, Array, Array]:
+            rng = random_stream(seed, "window", panel.genotypes.sites.position[span.start])
+            model = fit_window_model(_by_person(cohort, span), cohort.phased, settings, rng)
+            visits = np.sum(
+                [model.visits(r.genotypes, r.haploid, r.group, 2 * count, rng) for r in annotators(span)],
+                axis=0,
+            )
+            unseen = model.pair_log_likelihoods(
+                model.ratios(visits[:count]), _by_person(rehearsal.genotypes, span)
+            )
+            return model.graph, model.ratios(visits[:count] + visits[count:]), unseen
+
+        trained = parallel_map(train_window, tiling.spans, "Building and annotating graphs")
+        graphs, ratios, unseen = zip(*trained, strict=True)
+        parameters = {
+            "level_bounds": np.cumsum([0, *(len(graph.levels) for graph in graphs)]),
+            "node_bounds": np.cumsum([0, *(len(graph.child) for graph in graphs)]),
+            "levels": np.concatenate([graph.levels for graph in graphs]),
+            "child": np.concatenate([graph.child for graph in graphs]),
+            "count": np.concatenate([graph.count for graph in graphs]),
+            "ratios": np.concatenate(ratios),
+        }
+        tied = [_relative(np.sum([unseen[w] for w in group], axis=0)) for group in tiling.members]
+        held_out = {"pairs": np.stack(tied, axis=1), "truth": rehearsal.truth(tiling.groups)}
+        return [Trained(tiling.groups, parameters, held_out)]
+
+    def evidence(self, trained: Trained, query: Genotypes, settings: ArchesSettings) -> Arrays:
+        tiling = _Tiling.of(query.sites, settings)
+        phased = query.phased & settings.use_phase
+
+        def read_group(members: range) -> tuple[Array, Array]:
+            pairs, haplotypes = [], []
+            windows = _stored_windows(trained.parameters, members, settings)
+            for window, (model, ratios) in zip(members, windows, strict=True):
+                genotypes = _by_person(query, tiling.spans[window])
+                pairs.append(model.pair_log_likelihoods(ratios, genotypes))
+                haplotypes.append(np.zeros((len(query), 2, ratios.shape[1]), np.float32))
+                if phased.any():
+                    haplotypes[-1][phased] = model.haplotype_log_likelihoods(ratios, genotypes[phased])
+            return _relative(np.sum(pairs, axis=0)), _relative(np.sum(haplotypes, axis=0))
+
+        pairs, haplotypes = zip(*parallel_map(read_group, tiling.members), strict=True)
+        return {
+            "pairs": np.stack(pairs, axis=1),
+            "haplotypes": np.stack(haplotypes, axis=1),
+            "phased": phased[:, None],
+        }
+
+    def calibrate(
+        self, layout: Layout, held_out: Arrays, settings: ArchesSettings, seed: int
+    ) -> Arrays:
+        if not settings.recalibrate:
+            return {}
+        smoothed = smooth_people(layout, held_out["pairs"], settings, seed)
+        truth = held_out["truth"].transpose(0, 2, 1)
+        estimate, true_shares = (
+            shares_of(labels, layout.windows.sizes, len(layout.hierarchy.populations))
+            for labels in (smoothed.best, truth)
+        )
+        return {
+            "recalibration": fit_recalibration(smoothed.best, smoothed.posteriors, truth),
+            **fit_widening(estimate, smoothed.intervals, true_shares),
+        }
+
+    def smooth(
+        self,
+        layout: Layout,
+        calibration: Arrays,
+        evidence: Arrays,
+        samples: tuple[str, ...],
+        settings: ArchesSettings,
+        seed: int,
+    ) -> Calls:
+        best, posteriors, intervals, taus = smooth_people(layout, evidence["pairs"], settings, seed)
+        if settings.recalibrate:
+            estimate = shares_of(best, layout.windows.sizes, len(layout.hierarchy.populations))
+            intervals = widened(estimate, intervals, calibration)
+            posteriors = recalibrated(posteriors, calibration["recalibration"])
+        phased = evidence["phased"].all(axis=1)
+        if phased.any():
+            crossed = crossed_windows(best, evidence["haplotypes"], layout.windows.opens_chromosome)
+            crossed = (crossed & phased[:, None])[:, None]
+            best = np.where(crossed, best[:, ::-1], best)
+            posteriors = np.where(crossed[..., None], posteriors[:, ::-1], posteriors)
+        return Calls(
+            samples,
+            layout.hierarchy,
+            layout.windows,
+            best,
+            phased,
+            posteriors,
+            settings.threshold,
+            intervals,
+            taus / 2,
+        )

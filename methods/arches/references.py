@@ -1,0 +1,57 @@
+"""What annotation walks through a graph: diploid references, and lone haplotypes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.genotypes import Genotypes
+from laibench.core.sites import match_chromosomes
+from laibench.core.tracts import Tracts
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class References:
+    """Genotypes of shape (rows, 2, sites). A haploid row's second haplotype is ignored."""
+
+    genotypes: Array
+    haploid: Array
+    group: Array
+
+    @classmethod
+    def of(cls, genotypes: Array, groups: Array, separable: Array) -> "References":
+        """From people (people, 2, sites) with a group or UNKNOWN for each haplotype.
+
+        `separable` people are taken one haplotype at a time, as are those with one haplotype
+        wholly missing. The rest count only if both haplotypes have the same group.
+        """
+        called = (genotypes >= 0).any(axis=2)
+        apart = separable | (called.sum(axis=1) == 1)
+        whole = ~apart & called.all(axis=1) & (groups[:, 0] == groups[:, 1]) & (groups[:, 0] >= 0)
+        lone = apart[:, None] & called & (groups >= 0)
+        return cls(
+            np.concatenate([genotypes[whole], genotypes[lone][:, None].repeat(2, axis=1)]),
+            np.repeat([False, True], [whole.sum(), lone.sum()]),
+            np.concatenate([groups[whole, 0], groups[lone]]),
+        )
+
+
+def labels_in_window(
+    people: Genotypes, tracts: Tracts, populations: tuple[str, ...], span: slice
+) -> Array:
+    """Each haplotype's population where one tract covers the window, shape (people, 2)."""
+    first, last = people.sites.position[[span.start, span.stop - 1]]
+    here = match_chromosomes(tracts.chromosomes, people.sites.chromosomes) == 0
+    covers = here[tracts.chromosome] & (tracts.first_bp <= first) & (tracts.last_bp >= last)
+    covering = tracts.take_rows(covers)
+    row = {sample: number for number, sample in enumerate(people.samples)}
+    labels = np.full((len(people), 2), UNKNOWN)
+    for person, haplotype, population in zip(
+        covering.person, covering.haplotype, covering.population, strict=True
+    ):
+        if tracts.samples[person] in row:
+            number = populations.index(tracts.populations[population])
+            labels[row[tracts.samples[person]], haplotype] = number
+    return labels

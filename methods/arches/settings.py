@@ -1,0 +1,36 @@
+"""ARCHes's settings. docs/arches.md explains each one."""
+
+from typing import Self
+
+from pydantic import PositiveFloat, model_validator
+
+from laibench.methods.settings import MethodSettings, Stage, setting
+
+
+class ArchesSettings(MethodSettings):
+    window: int = setting(80, Stage.TRAIN, ge=2, le=2000)
+    overlap: int = setting(5, Stage.TRAIN, ge=0)
+    tie: int = setting(3, Stage.TRAIN, paper=4, ge=1, le=1000)
+    merge_scale: float = setting(0.8, Stage.TRAIN, paper=1.0, ge=0.3, le=100)
+    merge_shift: float = setting(0.0, Stage.TRAIN, ge=0, le=1)
+    draws: int = setting(1, Stage.TRAIN, paper=100, ge=1, le=10_000)
+    hidden: float = setting(0.0, Stage.TRAIN, paper=0.2, ge=0, lt=1)
+    use_phase: bool = setting(True, Stage.TRAIN, paper=False)
+    trim: float = setting(1e-3, Stage.TRAIN, paper=1e-6, ge=0, le=0.5)
+    edge_error: float = setting(0.002, Stage.TRAIN, ge=1e-6, lt=0.5)
+    shrinkage: float = setting(0.3, Stage.TRAIN, paper=0.02, ge=1e-4, le=1)
+    tau: float = setting(0.01, Stage.CALIBRATE, ge=1e-9, lt=1)
+    learn_tau: bool = setting(True, Stage.CALIBRATE)
+    learn_pi: bool = setting(True, Stage.CALIBRATE)
+    pi: dict[str, PositiveFloat] = setting({}, Stage.CALIBRATE)
+    em_steps: int = setting(10, Stage.CALIBRATE, ge=0, le=1000)
+    tempering: float = setting(1.0, Stage.CALIBRATE, paper=1.0, gt=0, le=2)
+    viterbi: bool = setting(True, Stage.CALIBRATE)
+    paths: int = setting(100, Stage.CALIBRATE, ge=2, le=100_000)
+    recalibrate: bool = setting(True, Stage.CALIBRATE, paper=False)
+
+    @model_validator(mode="after")
+    def _windows_advance(self) -> Self:
+        if self.overlap >= self.window:
+            raise ValueError(f"overlap ({self.overlap}) must be less than window ({self.window})")
+        return self

@@ -1,0 +1,67 @@
+"""From each group's pair likelihoods to calls, posteriors and credible intervals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from laibench.core.arrays import Array, normalised
+from laibench.core.calls import shares_of
+from laibench.core.errors import unknown
+from laibench.core.parallel import parallel_map
+from laibench.core.seeds import random_stream
+from laibench.methods.arches.ancestry_hmm import fit, pair_states, sample_paths, viterbi
+from laibench.methods.arches.intervals import path_intervals
+from laibench.methods.arches.settings import ArchesSettings
+from laibench.methods.posteriors import aligned_posteriors
+from laibench.methods.protocol import Layout
+
+# Keeps every state within float64's range, however long a group is.
+_LEAST_LOG_EMISSION = -200
+_ABSENT_SHARE = 1e-4
+
+
+class Smoothed(NamedTuple):
+    """People on the first axis, shaped as in `Calls`."""
+
+    best: Array
+    posteriors: Array
+    intervals: Array
+    taus: Array
+
+
+def _starting_pi(settings: ArchesSettings, populations: tuple[str, ...], pairs: Array) -> Array:
+    """Uniform over pairs, or random mating at the proportions that the user gave."""
+    if not settings.pi:
+        return np.full(len(pairs), 1 / len(pairs))
+    for name in settings.pi.keys() - set(populations):
+        raise unknown("population in pi", name, populations)
+    shares = np.array([settings.pi.get(name, _ABSENT_SHARE) for name in populations])
+    return normalised(shares[pairs].prod(axis=1) * (1 + (pairs[:, 0] != pairs[:, 1])))
+
+
+def smooth_people(
+    layout: Layout, log_likelihoods: Array, settings: ArchesSettings, seed: int
+) -> Smoothed:
+    """`log_likelihoods` has shape (people, groups, states)."""
+    populations, windows = layout.hierarchy.populations, layout.windows
+    pairs, state = pair_states(len(populations))
+    opens, sizes = windows.opens_chromosome, windows.sizes
+    start = _starting_pi(settings, populations, pairs), settings.tau
+    # Everybody shares the random numbers, so nobody's interval depends on who else is there.
+    uniform = random_stream(seed, "paths").random((len(windows), settings.paths))
+    order_share = np.where(np.eye(len(populations)), 1, 0.5).astype(np.float32)
+
+    def smooth_person(evidence: Array) -> tuple[Array, Array, Array, float]:
+        emission = np.exp((settings.tempering * evidence.astype(float)).clip(_LEAST_LOG_EMISSION))
+        pi, tau, forward, posterior = fit(
+            emission, opens, state, *start, settings.em_steps, settings.learn_pi, settings.learn_tau
+        )
+        path = viterbi(emission, opens, state, pi, tau) if settings.viterbi else posterior.argmax(1)
+        best = np.ascontiguousarray(pairs[path].T, np.int16)
+        ordered = posterior.astype(np.float32).take(state, axis=1) * order_share
+        sampled = sample_paths(forward, opens, pairs, state, pi, tau, uniform)
+        shares = shares_of(pairs[sampled].transpose(1, 2, 0), sizes, len(populations))
+        return best, aligned_posteriors(ordered, best), path_intervals(shares), tau
+
+    people = parallel_map(smooth_person, list(log_likelihoods))
+    return Smoothed(*map(np.array, zip(*people, strict=True)))

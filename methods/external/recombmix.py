@@ -1,0 +1,48 @@
+"""Recomb-Mix (Wei, Zhi and Zhang)."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from laibench.core.parallel import current_jobs
+from laibench.core.programs import run_program
+from laibench.core.tracts import Tracts
+from laibench.formats.maps import read_map, write_map
+from laibench.formats.segments import read_recombmix
+from laibench.formats.vcf import read_vcf
+from laibench.formats.vcf_writer import write_genotypes
+from laibench.methods.external.tool import Tool, ToolSettings, coded_labels
+
+
+class RecombMixSettings(ToolSettings):
+    """Its authors advise a `frequency` above zero on array data."""
+
+    program: str = "RecombMix"
+    weight: float = Field(1.5, gt=0)
+    frequency: float = Field(0.01, ge=0, lt=0.5)
+
+
+class RecombMix(Tool[RecombMixSettings]):
+    settings_type = RecombMixSettings
+
+    def call(
+        self, folder: Path, chromosomes: tuple[str, ...], settings: RecombMixSettings, seed: int
+    ) -> Tracts:
+        labels, names = coded_labels(folder)
+        reference, query = (read_vcf(folder / f"{name}.vcf.gz") for name in ("reference", "query"))
+        sites = read_map([folder / "map.tsv"]).place(reference.sites)
+        parts = []
+        for number, chromosome in enumerate(sites.chromosomes):
+            # It takes one chromosome a file.
+            write_genotypes(folder / "panel.vcf.gz", reference.chromosome(number))
+            write_genotypes(folder / "people.vcf.gz", query.chromosome(number))
+            write_map(folder / "hapmap.txt", sites.take(sites.span(number)), "hapmap")
+            calls = folder / f"recombmix{number}.txt"
+            arguments = [
+                *(settings.program, "-p", folder / "panel.vcf.gz", "-q", folder / "people.vcf.gz"),
+                *("-a", labels, "-g", folder / "hapmap.txt", "-o", folder, "-i", calls.name),
+                *("-e", settings.weight, "-f", settings.frequency, "-t", current_jobs()),
+            ]
+            run_program(arguments, settings.time_limit_hours, calls)
+            parts.append(read_recombmix(calls, chromosome))
+        return Tracts.join(parts).renamed(names.__getitem__)
