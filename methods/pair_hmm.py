@@ -1,8 +1,8 @@
 """The pair HMM with switch errors (Ancestry Composition, section 2.2), and its EM."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from laibench.core.parallel import parallel_map
 from laibench.core.simd import LANES
 from laibench.methods.pair_hmm_kernels import ENTERS, LEAVES, STARTS, STAYS, forward_backward
 
-Result = TypeVar("Result")
-
 # These keep every pair of populations within float32's range.
-_LEAST_PRIOR = 1e-5
+LEAST_PRIOR = 1e-5
 _LEAVE_BOUNDS = (1e-5, 0.9)
 _SWITCH_BOUNDS = (1e-4, 0.5)
 
@@ -108,6 +106,12 @@ class Smoother:
         """The last pass's posterior, shape (people, windows, K, K)."""
         return np.moveaxis(self._pairs, -1, 0)[: self.people]
 
+    @property
+    def marginals(self) -> Array:
+        """Each haplotype's posterior in the last pass, shape (people, windows, 2, K)."""
+        both = np.stack([self._pairs.sum(axis=2), self._pairs.sum(axis=1)], axis=1)
+        return np.moveaxis(both, -1, 0)[: self.people]
+
     def fit(self, start: Transitions, steps: int, shared_leave: bool) -> Transitions:
         """EM for each person."""
         for _ in range(steps):
@@ -134,9 +138,9 @@ def maximise(expected: Expectations, current: Transitions, shared_leave: bool) -
         root = np.sqrt((net - pull) ** 2 + 4 * (net + stays) * pull + 1e-300)
         leave = (2 * pull / np.maximum(root - net + pull, 1e-300)).clip(*_LEAVE_BOUNDS)
         drawn = drawn / (enters.sum(axis=1, keepdims=True) + slope / leave)
-    return Transitions(normalised(normalised(drawn).clip(_LEAST_PRIOR)), leave, switch)
+    return Transitions(normalised(normalised(drawn).clip(LEAST_PRIOR)), leave, switch)
 
 
-def in_batches(function: Callable[[slice], Result], people: int) -> Sequence[Result]:
-    """`function` of each run of LANES people."""
-    return parallel_map(function, slices(people, LANES))
+def in_batches(function: Callable[[slice], tuple[Array, ...]], people: int) -> tuple[Array, ...]:
+    """`function` of each run of LANES people, with each of its results joined up."""
+    return tuple(map(np.concatenate, zip(*parallel_map(function, slices(people, LANES)), strict=True)))

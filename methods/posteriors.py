@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array, normalised
+from laibench.core.arrays import Array, Arrays, normalised
+from laibench.core.calls import Calls
 from laibench.core.jit import kernel
+from laibench.methods.protocol import Layout
+from laibench.methods.settings import MethodSettings
 
 _CALIBRATION_ROWS = 20_000
 _TINY = np.float32(1e-12)
@@ -93,3 +96,24 @@ def recalibrated(posteriors: Array, recalibration: Array | None) -> Array:
         return posteriors
     power = np.exp(np.interp(_doubt(posteriors), *recalibration))
     return _raised(np.log(posteriors + _TINY), power[:, None, None, None])
+
+
+def phased_calls(
+    layout: Layout,
+    samples: tuple[str, ...],
+    smoothed: tuple[Array, ...],
+    calibration: Arrays,
+    settings: MethodSettings,
+) -> Calls:
+    """The pair HMM's best calls, posteriors and rates of change, as `Calls`."""
+    best, posteriors, rates = smoothed
+    return Calls(
+        samples,
+        layout.hierarchy,
+        layout.windows,
+        best,
+        np.ones(len(samples), bool),
+        recalibrated(posteriors, calibration.get("recalibration")),
+        settings.threshold,
+        switch_rates=rates,
+    )

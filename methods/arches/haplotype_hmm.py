@@ -1,7 +1,7 @@
 """Forward-backward of one genotype through a cluster graph (Algorithms 1 to 3), and its uses.
 
 A state is an unordered pair of nodes, and only states that the genotype reaches are stored. Each
-SIMD lane hides its own share of the sites, so one pass does sixteen of annotation's draws.
+SIMD lane can hold its own genotype, so one pass does sixteen of annotation's draws.
 """
 
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ import numpy as np
 
 from laibench.core.arrays import Array
 from laibench.core.genotypes import MISSING
-from laibench.core.jit import inlined, kernel
-from laibench.core.simd import LANES, lane_max, lane_sum, lanes, splat
+from laibench.core.jit import inlined, kernel, next_random
+from laibench.core.simd import LANES, any_above, lane_sum, lanes, splat
 
 # TRIM tightens where more than this many states would go on from one level.
 MOST_STATES = 2000
@@ -51,13 +51,22 @@ class Workspace(NamedTuple):
         )
 
 
-@inlined
-def _fit(first: int, second: int, x: int, y: int) -> Any:
-    """Whether alleles x and y on the two haplotypes can show as the genotype."""
-    if first == MISSING or second == MISSING:
-        seen = max(first, second)
-        return np.float32(1 if seen == MISSING else ((x == seen) + (y == seen)) / 2)
-    return np.float32(x + y == first + second)
+def _fit_table() -> Array:
+    """Whether 0, 1 or 2 ALT alleles can show as each pair of calls; MISSING indexes the last."""
+    table = np.ones((3, 3, 3), np.float32)
+    table[:2, :2] = np.add.outer([0, 1], [0, 1])[..., None] == np.arange(3)
+    table[:2, MISSING] = table[MISSING, :2] = [[1, 0.5, 0], [0, 0.5, 1]]
+    return table
+
+
+_FITS = _fit_table()
+
+
+@kernel
+def _fit_every_lane(genotype: Array, haploid: bool, fits: Any) -> None:
+    for site in range(len(fits)):
+        for dosage in range(3):
+            fits[site, dosage] = splat(_FITS[genotype[0, site], genotype[1 - haploid, site], dosage])
 
 
 @inlined
@@ -67,7 +76,7 @@ def _threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> 
     while stop - first > MOST_STATES:
         alive = 0
         for state in range(first, stop):
-            alive += lane_max(forward[state] * scale) >= threshold
+            alive += any_above(forward[state] * scale, threshold)
         if alive <= MOST_STATES:
             break
         threshold *= np.float32(2)
@@ -76,37 +85,25 @@ def _threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> 
 
 @kernel
 def forward_backward(
-    levels: Array,
-    child: Array,
-    chance: Array,
-    genotype: Array,
-    haploid: bool,
-    hidden_lanes: Array,
-    trim: float,
-    work: Workspace,
+    levels: Array, child: Array, chance: Array, fits: Any, haploid: bool, trim: float, work: Workspace
 ) -> None:
-    """Fill `work` for a `genotype` of shape (2, sites), whose second row a haploid ignores.
+    """Fill `work`. `fits[site, dosage]` says in each lane whether that dosage fits its genotype.
 
-    `hidden_lanes` (sites, LANES) is 1 where a lane treats the site as missing.
+    A haploid is given as a homozygote, and its states are the pairs (u, u).
     """
     bounds, nodes, ends, slot = work.bounds, work.nodes, work.edge_ends, work.slot
     forward, posterior, flows = lanes(work.forward), lanes(work.posterior), lanes(work.edge_flows)
-    hidden = lanes(hidden_lanes)
-    sites, zero, one = genotype.shape[1], np.float32(0), np.uint32(1)
+    sites, zero, one = len(fits), np.float32(0), np.uint32(1)
     nodes[0, 0] = nodes[0, 1] = 0
     forward[0], posterior[0], scale, bounds[1] = splat(1), splat(0), splat(1), 1
     states, edges = one, np.uint32(0)
     for site in range(sites):
-        first, second = genotype[0, site], genotype[0 if haploid else 1, site]
-        fit00, fit01, fit11 = _fit(first, second, 0, 0), _fit(first, second, 0, 1), _fit(first, second, 1, 1)
-        if haploid:
-            fit01 = fit11  # The stand-in second haplotype always takes allele 0.
-        hides, total = hidden[site], splat(_TINY)
-        any_hidden, base, next_first = lane_max(hides) > 0, np.uint32(levels[site]), states
+        fit0, fit1, fit2 = fits[site, 0], fits[site, 2 if haploid else 1], fits[site, 2]
+        total, base, next_first = splat(_TINY), np.uint32(levels[site]), states
         threshold = _threshold(forward, bounds[site], bounds[site + 1], scale, trim)
         for state in range(bounds[site], bounds[site + 1]):
             mass = forward[state] * scale
-            if lane_max(mass) < threshold:
+            if not any_above(mass, threshold):
                 continue
             u, v = np.uint32(base + nodes[state, 0]), np.uint32(base + nodes[state, 1])
             u_forks = child[u, 0] != child[u, 1]
@@ -115,13 +112,13 @@ def forward_backward(
                 # Where both alleles lead to one node they are one edge.
                 u0 = chance[u, 0] if x == 0 else zero
                 u1 = chance[u, 1] if x == u_forks else zero
+                with_ref, with_alt = mass * (fit0 * u0 + fit1 * u1), mass * (fit1 * u0 + fit2 * u1)
                 for y in range(1 + v_forks):
-                    v0 = np.float32(1) if haploid else chance[v, 0] if y == 0 else zero
-                    v1 = chance[v, 1] if y == v_forks and not haploid else zero
-                    seen = u0 * (fit00 * v0 + fit01 * v1) + u1 * (fit01 * v0 + fit11 * v1)
-                    if seen == 0 and not any_hidden:
+                    v0 = chance[v, 0] if y == 0 else zero
+                    v1 = chance[v, 1] if y == v_forks else zero
+                    flow = with_ref if haploid else with_ref * v0 + with_alt * v1
+                    if not any_above(flow, zero):
                         continue
-                    flow = mass * (seen + hides * ((u0 + u1) * (v0 + v1) - seen))
                     a, b = np.uint32(child[u, x]), np.uint32(child[u, x] if haploid else child[v, y])
                     a, b = min(a, b), max(a, b)
                     # A stale slot points outside this level, or at another pair.
@@ -150,42 +147,41 @@ def annotate(
     child: Array,
     chance: Array,
     genotypes: Array,
-    haploid: Array,
-    group: Array,
+    haploid: bool,
     draws: int,
-    masks: Array,
-    picks: Array,
+    hidden: float,
+    random_state: np.uint64,
     trim: float,
     work: Workspace,
     visits: Array,
 ) -> None:
-    """Add each genotype's expected haplotypes in each node to its `group`'s row of `visits`.
+    """Add the genotypes' expected haplotypes in each node after the first to `visits`.
 
-    `masks` (rows, LANES) holds random flags, and `picks` gives each genotype's seed for choosing
-    a row at each site. `visits` has a column for every node after the first.
+    Each is drawn `draws` times with a share `hidden` of its sites missing. Similar genotypes
+    should be adjacent, since lanes that share their states cost little more than one.
     """
-    sites = genotypes.shape[2]
-    hidden, share = np.empty((sites, LANES), np.float32), np.empty((1, LANES), np.float32)
-    posteriors = lanes(work.posterior)
-    hidden_rows, mask_rows, bounds, nodes = lanes(hidden), lanes(masks), work.bounds, work.nodes
-    for person in range(len(genotypes)):
-        row, pick = visits[group[person]], picks[person]
-        for done in range(0, draws, LANES):
+    sites, rows = genotypes.shape[2], len(genotypes) * draws
+    fits, share = np.empty((sites, 3, LANES), np.float32), np.empty((1, LANES), np.float32)
+    posteriors, bounds, nodes = lanes(work.posterior), work.bounds, work.nodes
+    hide_below = np.uint64(hidden * 2.0**32)
+    for done in range(0, rows, LANES):
+        for lane in range(LANES):
+            genotype = genotypes[min(done + lane, rows - 1) // draws]
+            share[0, lane] = (done + lane < rows) / draws / (1 + haploid)
             for site in range(sites):
-                pick = pick * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                hidden_rows[site] = mask_rows[(np.int64(pick >> np.uint64(33)) * len(masks)) >> 31]
-            for lane in range(LANES):
-                share[0, lane] = (done + lane < draws) / draws / (1 + haploid[person])
-            weight = lanes(share)[0]
-            forward_backward(
-                levels, child, chance, genotypes[person], haploid[person], hidden, trim, work
-            )
-            for level in range(1, sites + 1):
-                base = np.uint32(levels[level] - 1)
-                for state in range(bounds[level], bounds[level + 1]):
-                    posterior = lane_sum(posteriors[state] * weight)
-                    row[base + nodes[state, 0]] += posterior
-                    row[base + nodes[state, 1]] += posterior
+                random_state = next_random(random_state)
+                hide = np.int8(-(random_state >> np.uint64(32) < hide_below))
+                first, second = genotype[0, site] | hide, genotype[1 - haploid, site] | hide
+                for dosage in range(3):
+                    fits[site, dosage, lane] = _FITS[first, second, dosage]
+        forward_backward(levels, child, chance, lanes(fits), haploid, trim, work)
+        weight = lanes(share)[0]
+        for level in range(1, sites + 1):
+            base = np.uint32(levels[level] - 1)
+            for state in range(bounds[level], bounds[level + 1]):
+                posterior = lane_sum(posteriors[state] * weight)
+                visits[base + nodes[state, 0]] += posterior
+                visits[base + nodes[state, 1]] += posterior
 
 
 @kernel
@@ -206,14 +202,13 @@ def likelihoods(
     K, blocks, LANES); for haploids it has one row in place of K.
     """
     sites = genotypes.shape[2]
-    nothing_hidden = np.zeros((sites, LANES), np.float32)
+    fits = lanes(np.empty((sites, 3, LANES), np.float32))
     ratio, out = lanes(ratio_lanes), lanes(out_lanes)
     flat_ratio = ratio_lanes.reshape(len(ratio_lanes), -1)
     bounds, nodes, posteriors = work.bounds, work.nodes, work.posterior
     for person in range(len(genotypes)):
-        forward_backward(
-            levels, child, chance, genotypes[person], haploid, nothing_hidden, trim, work
-        )
+        _fit_every_lane(genotypes[person], haploid, fits)
+        forward_backward(levels, child, chance, fits, haploid, trim, work)
         for level in range(1, sites + 1):
             base = np.uint32(levels[level] - 1)
             for state in range(bounds[level], bounds[level + 1]):
@@ -241,12 +236,13 @@ def sample_phase(
 ) -> Array:
     """A pair of haplotypes for each genotype, drawn from the posterior with `uniform` numbers."""
     people, _, sites = genotypes.shape
-    nothing_hidden = np.zeros((sites, LANES), np.float32)
+    fits = lanes(np.empty((sites, 3, LANES), np.float32))
     haplotypes = np.empty_like(genotypes)
     odds = np.empty(4)
     for person in range(people):
         genotype = genotypes[person]
-        forward_backward(levels, child, chance, genotype, np.bool_(False), nothing_hidden, trim, work)
+        _fit_every_lane(genotype, np.bool_(False), fits)
+        forward_backward(levels, child, chance, fits, np.bool_(False), trim, work)
         u = v = 0
         for site in range(sites):
             for both in range(4):
@@ -255,7 +251,7 @@ def sample_phase(
                 for state in range(work.bounds[site + 1], work.bounds[site + 2]):
                     if work.nodes[state, 0] == min(a, b) and work.nodes[state, 1] == max(a, b):
                         future += work.posterior[state, 0] / work.forward[state, 0]
-                fit = _fit(genotype[0, site], genotype[1, site], x, y)
+                fit = _FITS[genotype[0, site], genotype[1, site], x + y]
                 odds[both] = fit * chance[u, x] * chance[v, y] * future + (both and odds[both - 1])
             both = 0
             while odds[both] <= uniform[person, site] * odds[3] and both < 3:

@@ -25,7 +25,7 @@ from laibench.methods.posteriors import fit_recalibration, recalibrated
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
 from laibench.methods.rehearsal import panel_folds, rehearse
 
-_REHEARSED = 120
+_REHEARSED = 160
 
 
 @dataclass(frozen=True)
@@ -98,17 +98,21 @@ class Arches(Method[ArchesSettings]):
                 separable = people.phased & (settings.use_phase | (labels[:, 0] != labels[:, 1]))
                 yield References.of(_by_person(people, span), labels, separable)
 
-        def train_window(span: slice) -> tuple[Graph, Array, Array]:
+        def annotated(span: slice, people: Array | slice) -> tuple[WindowModel, Array]:
             rng = random_stream(seed, "window", panel.genotypes.sites.position[span.start])
-            model = fit_window_model(_by_person(cohort, span), cohort.phased, settings, rng)
-            visits = np.sum(
-                [model.visits(r.genotypes, r.haploid, r.group, 2 * count, rng) for r in annotators(span)],
-                axis=0,
-            )
-            unseen = model.pair_log_likelihoods(
-                model.ratios(visits[:count]), _by_person(rehearsal.genotypes, span)
-            )
-            return model.graph, model.ratios(visits[:count] + visits[count:]), unseen
+            genotypes, phased = _by_person(cohort, span)[people], cohort.phased[people]
+            model = fit_window_model(genotypes, phased, settings, rng)
+            return model, np.sum([model.visits(r, 2 * count, rng) for r in annotators(span)], axis=0)
+
+        def train_window(span: slice) -> tuple[Graph, Array, Array | None]:
+            model, visits = annotated(span, slice(None))
+            graph, ratios = model.graph, model.ratios(visits[:count] + visits[count:])
+            if not settings.recalibrate:
+                return graph, ratios, None
+            if data.unlabelled is None:  # Then fold 0 must be left out of the graph too.
+                model, visits = annotated(span, folds != 0)
+            bred = _by_person(rehearsal.genotypes, span)
+            return graph, ratios, model.pair_log_likelihoods(model.ratios(visits[:count]), bred)
 
         trained = parallel_map(train_window, tiling.spans, "Building and annotating graphs")
         graphs, ratios, unseen = zip(*trained, strict=True)
@@ -120,8 +124,10 @@ class Arches(Method[ArchesSettings]):
             "count": np.concatenate([graph.count for graph in graphs]),
             "ratios": np.concatenate(ratios),
         }
-        tied = [_relative(np.sum([unseen[w] for w in group], axis=0)) for group in tiling.members]
-        held_out = {"pairs": np.stack(tied, axis=1), "truth": rehearsal.truth(tiling.groups)}
+        held_out = {}
+        if settings.recalibrate:
+            tied = [_relative(np.sum(unseen[g.start : g.stop], axis=0)) for g in tiling.members]
+            held_out = {"pairs": np.stack(tied, axis=1), "truth": rehearsal.truth(tiling.groups)}
         return [Trained(tiling.groups, parameters, held_out)]
 
     def evidence(self, trained: Trained, query: Genotypes, settings: ArchesSettings) -> Arrays:

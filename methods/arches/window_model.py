@@ -9,9 +9,9 @@ from laibench.core.arrays import Array
 from laibench.core.simd import LANES, padded
 from laibench.methods.arches.graph import Graph, build_graph
 from laibench.methods.arches.haplotype_hmm import Workspace, annotate, likelihoods, sample_phase
+from laibench.methods.arches.references import References
 from laibench.methods.arches.settings import ArchesSettings
 
-_MASK_ROWS = 1024
 _PHASING_ROUNDS = 6
 _LARGEST_RATIO = np.finfo(np.float16).max
 
@@ -29,17 +29,17 @@ class WindowModel:
     def _work(self) -> Workspace:
         return Workspace.for_graph(self.graph.levels)
 
-    def visits(
-        self, genotypes: Array, haploid: Array, group: Array, groups: int, rng: np.random.Generator
-    ) -> Array:
+    def visits(self, references: References, groups: int, rng: np.random.Generator) -> Array:
         """Each group's expected haplotypes in each node, shape (groups, nodes - 1)."""
-        settings = self.settings
-        masks = (rng.random((_MASK_ROWS, LANES)) < settings.hidden).astype(np.float32)
-        picks = rng.integers(2**63, size=len(genotypes), dtype=np.uint64)
+        settings, genotypes = self.settings, references.genotypes
         visits = np.zeros((groups, len(self.graph.child) - 1))
         draws = settings.draws if settings.hidden else 1
-        arguments = genotypes, haploid, group, draws, masks, picks, settings.trim, self._work
-        annotate(*self._hmm, *arguments, visits)
+        as_bytes = genotypes.reshape(-1, 2 * genotypes.shape[2]).view(f"S{2 * genotypes.shape[2]}").ravel()
+        order, kind = np.argsort(as_bytes), 2 * references.group + references.haploid
+        for each in np.unique(kind).tolist():
+            rows, state = order[kind[order] == each], rng.integers(2**63, dtype=np.uint64)
+            sampling = draws, settings.hidden, state, settings.trim
+            annotate(*self._hmm, genotypes[rows], each % 2 == 1, *sampling, self._work, visits[each // 2])
         return visits
 
     def ratios(self, visits: Array) -> Array:

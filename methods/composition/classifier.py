@@ -8,10 +8,12 @@ import numpy as np
 from laibench.core.arrays import Array, slices, sum_by
 from laibench.core.jit import kernel
 from laibench.core.limits import check_memory
+from laibench.core.simd import LANES
 from laibench.methods.composition.string_kernel import string_kernel
 from laibench.methods.composition.svm import solve
 
-_TOLERANCE = 0.02
+# The margin is 1, so this moves a decision value by under 0.01 on average.
+_TOLERANCE = 0.05
 # Up to this many distinct haplotypes, one Gram matrix serves every pair of populations.
 _WHOLE_GRAM = 6000
 _CELLS_AT_ONCE = 2**25
@@ -87,8 +89,8 @@ def fit_classifiers(
     rows = np.ascontiguousarray(references).view(f"V{references.itemsize * references.shape[1]}")
     _, first, point = np.unique(rows.ravel(), return_index=True, return_inverse=True)
     points = references[first]
-    held_out = sum_by(np.full(len(point), cost), (count, fits, len(points)), population, folds, point)
-    capacity = np.maximum(held_out.sum(axis=1, keepdims=True) - held_out, 0)
+    held_out = sum_by(np.full(len(point), cost), (count, len(points), LANES), population, point, folds)
+    capacity = (held_out.sum(axis=2, keepdims=True) - held_out).clip(0).astype(np.float32)
     # A point's coefficient is stored on one of its copies in the population.
     copy = np.full((count, len(points)), -1)
     copy[population, point] = np.arange(len(point))
@@ -101,20 +103,19 @@ def fit_classifiers(
     if against_all and whole is not None:
         for a in range(count):
             others = np.delete(capacity, a, axis=0).sum(axis=0)
-            solved = solve(whole.copy(), capacity[a], others, _TOLERANCE)
-            coefficients[:, first, a], bias[:, a, a] = solved
+            signed, offsets = solve(whole.copy(), capacity[a], others, _TOLERANCE)
+            coefficients[:, first, a], bias[:, a, a] = signed[:, :fits].T, offsets[:fits]
     for a, b in () if against_all else combinations(range(count), 2):
         used = np.flatnonzero((copy[a] >= 0) | (copy[b] >= 0))
         if whole is None:
             gram = string_kernel(points[used], points[used], sites)
         else:
             gram = _submatrix(whole, used.astype(np.uint32))
-        positive, negative = capacity[a].take(used, axis=1), capacity[b].take(used, axis=1)
-        signed, bias[:, a, b] = solve(gram, positive, negative, _TOLERANCE)
-        bias[:, b, a] = -bias[:, a, b]
+        signed, offsets = solve(gram, capacity[a].take(used, 0), capacity[b].take(used, 0), _TOLERANCE)
+        bias[:, a, b], bias[:, b, a] = offsets[:fits], -offsets[:fits]
         in_a = copy[a, used] >= 0
-        coefficients[:, copy[a, used[in_a]], b] = signed[:, in_a]
-        coefficients[:, copy[b, used[~in_a]], a] = -signed[:, ~in_a]
+        coefficients[:, copy[a, used[in_a]], b] = signed[in_a, :fits].T
+        coefficients[:, copy[b, used[~in_a]], a] = -signed[~in_a, :fits].T
     return [
         Classifier(references, sites, bounds, coefficients[fit], bias[fit], against_all)
         for fit in range(fits)

@@ -20,7 +20,7 @@ from laibench.methods.composition.pools import Pools
 from laibench.methods.composition.string_kernel import as_blocks
 from laibench.methods.imputation import called_shares, completed, completed_from
 from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
-from laibench.methods.posteriors import decode, fit_recalibration, recalibrated
+from laibench.methods.posteriors import decode, fit_recalibration, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
 from laibench.methods.rehearsal import FOLDS, panel_folds, rehearse
 from laibench.methods.settings import MethodSettings, Stage, setting
@@ -165,17 +165,8 @@ class Composition(Method[CompositionSettings]):
         settings: CompositionSettings,
         seed: int,
     ) -> Calls:
-        best, posteriors, rates = _smooth(layout, calibration, evidence["calls"], settings)
-        return Calls(
-            samples,
-            layout.hierarchy,
-            layout.windows,
-            best,
-            np.ones(len(samples), bool),
-            recalibrated(posteriors, calibration.get("recalibration")),
-            settings.threshold,
-            switch_rates=rates,
-        )
+        smoothed = _smooth(layout, calibration, evidence["calls"], settings)
+        return phased_calls(layout, samples, smoothed, calibration, settings)
 
 
 def _smooth(
@@ -201,4 +192,4 @@ def _smooth(
         smoother.expect(transitions)
         return *decode(smoother.pairs, settings.call_pairs), transitions.change_rates
 
-    return tuple(map(np.concatenate, zip(*in_batches(smooth_batch, len(calls)), strict=True)))
+    return in_batches(smooth_batch, len(calls))

@@ -62,8 +62,7 @@ class Pools:
             return astuple(smoother.expect(transitions.take(pool[people])))
 
         for _ in range(_STEPS):
-            fields = zip(*in_batches(expect, len(calls)), strict=True)
-            expected = Expectations(*map(np.concatenate, fields))
+            expected = Expectations(*in_batches(expect, len(calls)))
             transitions = maximise(expected.summed(pool), transitions, shared_leave)
         pooled = np.array([counts[pool == number].sum(axis=0) for number in range(pool.max() + 1)])
         return cls(

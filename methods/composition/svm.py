@@ -5,12 +5,19 @@ multiplier. Identical haplotypes are one point: with p positive and n negative c
 coefficient lies in [-nC, pC], and the dual's linear term turns from rising to falling at (p - n)C.
 """
 
+from typing import Any
+
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.jit import kernel
+from laibench.core.jit import kernel, next_random
+from laibench.core.simd import LANES, any_above, clamp, lanes, splat
 
-_MOST_SWEEPS = 1000
+_MOST_SWEEPS = 10_000
+# A full step of the multiplier overshoots, since each sweep solves only part of the way.
+_BIAS_STEP = 0.3
+# Margins are computed for this many points in one pass over the coefficients.
+_ROWS = 4
 # The weight of the squared constraint, as a share of the centred kernel's mean diagonal / points.
 _PENALTY = 4.0
 
@@ -41,53 +48,69 @@ def _centre(gram: Array) -> tuple[Array, float]:
 
 
 @kernel
-def solve(gram: Array, positive: Array, negative: Array, tolerance: float) -> tuple[Array, Array]:
-    """Coefficients (fits, points) and biases (fits,). `gram` is overwritten.
-
-    `positive` and `negative`, of shape (fits, points), hold C times each point's copies in each
-    class. A fit ends when no step would move its own point's margin by more than `tolerance`.
-    """
-    fits, count = positive.shape
+def _descend(gram: Array, positive: Any, negative: Any, tolerance: float, out: Array) -> None:
+    count = len(gram)
     means, penalty = _centre(gram)
-    coefficients = np.zeros((fits, count))
-    margins = np.zeros((fits, count), np.float32)
-    bias, worst = np.zeros(fits), np.full(fits, np.inf)
-    running = np.ones(fits, np.bool_)
-    order, state = np.arange(count), np.uint64(1)
+    up, down, coefficients = lanes(positive), lanes(negative), lanes(out)
+    margins = lanes(np.empty((_ROWS, LANES), np.float32))
+    order, state, active = np.empty(count + _ROWS, np.int64), np.uint64(1), 0
+    bias = total = splat(0)
     for _ in range(_MOST_SWEEPS):
-        for k in range(count - 1, 0, -1):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        # Near-identical haplotypes settle slowly, so sweeps return to the points still moving.
+        everybody = active == 0
+        if everybody:
+            active = count
+            for k in range(count):
+                order[k] = k
+        for k in range(active - 1, 0, -1):
+            state = next_random(state)
             other = (np.int64(state >> np.uint64(33)) * (k + 1)) >> 31
             order[k], order[other] = order[other], order[k]
-        worst[:] = 0
-        for i in order:
-            row = gram[i]
-            curvature = np.float64(row[i])
-            reach = 1 / curvature
-            for fit in range(fits):
-                if not running[fit]:
-                    continue
-                up, down, old = positive[fit, i], negative[fit, i], coefficients[fit, i]
-                free = old - (margins[fit, i] + bias[fit]) * reach
-                new = min(max(min(max(up - down, free - reach), free + reach), -down), up)
-                moved = abs(new - old) * curvature
-                worst[fit] = max(worst[fit], moved)
-                if moved > tolerance / 2:
-                    coefficients[fit, i], step = new, np.float32(new - old)
-                    for j in range(count):
-                        margins[fit, j] += step * row[j]
-        for fit in range(fits):
-            if running[fit]:
-                drift = penalty * coefficients[fit].sum()
-                bias[fit] += drift
-                running[fit] = max(worst[fit], abs(drift)) > tolerance
-        if not running.any():
+        order[active : active + _ROWS] = 0
+        visited, active, moving = active, 0, False
+        for first in range(0, visited, _ROWS):
+            i0, i1, i2, i3 = order[first], order[first + 1], order[first + 2], order[first + 3]
+            m0 = m1 = m2 = m3 = bias
+            n0 = n1 = n2 = n3 = splat(0)
+            for j in range(count // 2):
+                even, odd = coefficients[2 * j], coefficients[2 * j + 1]
+                m0, n0 = m0 + even * gram[i0, 2 * j], n0 + odd * gram[i0, 2 * j + 1]
+                m1, n1 = m1 + even * gram[i1, 2 * j], n1 + odd * gram[i1, 2 * j + 1]
+                m2, n2 = m2 + even * gram[i2, 2 * j], n2 + odd * gram[i2, 2 * j + 1]
+                m3, n3 = m3 + even * gram[i3, 2 * j], n3 + odd * gram[i3, 2 * j + 1]
+            margins[0], margins[1], margins[2], margins[3] = m0 + n0, m1 + n1, m2 + n2, m3 + n3
+            for row in range(_ROWS if count % 2 else 0):
+                margins[row] += coefficients[count - 1] * gram[order[first + row], count - 1]
+            for row in range(min(_ROWS, visited - first)):
+                i = order[first + row]
+                reach = np.float32(1) / gram[i, i]
+                free = coefficients[i] - margins[row] * reach
+                new = clamp(clamp(up[i] - down[i], free - reach, free + reach), 0 - down[i], up[i])
+                step, coefficients[i] = new - coefficients[i], new
+                moving |= any_above(step * step, (tolerance * reach) ** 2)
+                if any_above(step * step, (tolerance * reach / 2) ** 2):
+                    order[active], active = i, active + 1
+                total += step
+                for later in range(row + 1, _ROWS):
+                    margins[later] += step * gram[i, order[first + later]]
+        drift = total * penalty
+        bias += drift * _BIAS_STEP
+        if everybody and not (moving or any_above(drift * drift, tolerance**2)):
             break
     # Express the same function through the uncentred kernel.
-    for fit in range(fits):
-        excess = coefficients[fit].sum()
-        bias[fit] += penalty * excess
-        for i in range(count):
-            coefficients[fit, i] -= excess / count
-            bias[fit] -= coefficients[fit, i] * means[i]
-    return coefficients, bias
+    bias += total * penalty
+    for i in range(count):
+        coefficients[i] -= total / count
+        bias -= coefficients[i] * means[i]
+    coefficients[count] = bias
+
+
+def solve(gram: Array, positive: Array, negative: Array, tolerance: float) -> tuple[Array, Array]:
+    """Coefficients (points, LANES) and biases (LANES,). `gram`, float32, is overwritten.
+
+    Each lane is one fit. `positive` and `negative`, of shape (points, LANES), hold C times each
+    point's copies in each class. The descent ends when no step moves a margin by `tolerance`.
+    """
+    out = np.zeros((len(gram) + 1, LANES), np.float32)
+    _descend(gram, positive, negative, tolerance, out)
+    return out[:-1], out[-1]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,3 +29,9 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A kernel so small that a call would cost more than its body."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+@inlined
+def next_random(state: np.uint64) -> np.uint64:
+    """Knuth's 64-bit linear congruential generator, for inner loops. Use the high bits."""
+    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)

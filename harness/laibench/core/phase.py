@@ -4,6 +4,9 @@ import numpy as np
 
 from laibench.core.arrays import Array
 
+_DISTANCE_POWER = 0.6
+_UNDONE_AT_ONCE = 1 / 3
+
 
 def heterozygous(alleles: Array) -> Array:
     """Shape (people, sites), from alleles of shape (haplotypes, sites)."""
@@ -13,16 +16,20 @@ def heterozygous(alleles: Array) -> Array:
 def draw_switches(alleles: Array, cm: Array, rate: float, rng: np.random.Generator) -> Array:
     """Where haplotypes are swapped after switch errors at `rate` of the heterozygous sites.
 
-    Statistical phasing slips where linkage is weak, so a site's chance grows with the genetic
-    distance from the previous heterozygous site. Returns flags of shape (people, sites).
+    The pattern follows Beagle's errors on simulated arrays: a site's chance grows with the genetic
+    distance from the previous heterozygous site, and half of the errors come in pairs that misplace
+    a single site. Returns flags of shape (people, sites).
     """
     swapped = np.zeros((len(alleles) // 2, len(cm)), bool)
     for flags, is_heterozygous in zip(swapped, heterozygous(alleles), strict=True):
         sites = np.flatnonzero(is_heterozygous)
         if len(sites) > 1:
-            gaps = np.diff(cm[sites]) + 1e-6
-            count = rng.binomial(len(gaps), rate)
-            flags[rng.choice(sites[1:], count, replace=False, p=gaps / gaps.sum())] = True
+            odds = (np.diff(cm[sites]) + 1e-4) ** _DISTANCE_POWER
+            count = rng.binomial(len(odds), rate / (1 + _UNDONE_AT_ONCE))
+            slips = 1 + rng.choice(len(odds), count, replace=False, p=odds / odds.sum())
+            undone = slips[rng.random(count) < _UNDONE_AT_ONCE] + 1
+            flags[sites[slips]] = True
+            flags[sites[undone[undone < len(sites)]]] ^= True
     return np.logical_xor.accumulate(swapped, axis=1)
 
 

@@ -8,7 +8,6 @@ Kernels do not notice a change here: clear numba's cache after editing this file
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -72,41 +71,44 @@ def _splat(_: Any, number: Any) -> Any:
     )
 
 
-def _larger(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+def _any_above(_: Any, vector: Any, limit: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        above = builder.fcmp_ordered(">", values[0], _as_vector(context, builder, values[1], limit))
+        return cgutils.is_true(builder, builder.bitcast(above, ir.IntType(LANES)))
+
+    return types.boolean(vector, limit), emit
 
 
-def _instruction(name: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, left, right: getattr(builder, name)(left, right, flags=["contract"])
+def _clamp(_: Any, vector: Any, low: Any, high: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, floor, ceiling = values
+        value = builder.select(builder.fcmp_ordered(">", value, floor), value, floor)
+        return builder.select(builder.fcmp_ordered("<", value, ceiling), value, ceiling)
+
+    return _LANES(_LANES, _LANES, _LANES), emit
 
 
-def _lane_by_lane(combine: Callable[[Any, Any, Any], Any]) -> Any:
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            pairs = zip(values, signature.args, strict=True)
-            return combine(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+def _lane_sum(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, step = values[0], LANES
+        while step := step // 2:
+            partners = _INDICES([lane ^ step for lane in range(LANES)])
+            value = builder.fadd(value, builder.shuffle_vector(value, value, partners))
+        return builder.extract_element(value, _INDEX(0))
 
-        return _LANES(left, right), emit
-
-    return intrinsic(apply)
-
-
-def _across_lanes(combine: Callable[[Any, Any, Any], Any]) -> Any:
-    def reduce(_: Any, vector: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value, step = values[0], LANES
-            while step := step // 2:
-                partners = _INDICES([lane ^ step for lane in range(LANES)])
-                value = combine(builder, value, builder.shuffle_vector(value, value, partners))
-            return builder.extract_element(value, _INDEX(0))
-
-        return types.float32(vector), emit
-
-    return intrinsic(reduce)
+    return types.float32(vector), emit
 
 
 def _define_operator(instruction: str, *operators: Any) -> None:
-    apply = _lane_by_lane(_instruction(instruction))
+    def lane_by_lane(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pairs = zip(values, signature.args, strict=True)
+            vectors = [_as_vector(context, builder, *pair) for pair in pairs]
+            return getattr(builder, instruction)(*vectors, flags=["contract"])
+
+        return _LANES(left, right), emit
+
+    apply = intrinsic(lane_by_lane)
 
     def choose(left: Any, right: Any) -> Any:
         def implementation(left: Any, right: Any) -> Any:
@@ -125,8 +127,9 @@ _define_operator("fdiv", operator.truediv, operator.itruediv)
 
 lanes: Any = intrinsic(_view)
 splat: Any = intrinsic(_splat)
-lane_sum: Any = _across_lanes(_instruction("fadd"))
-lane_max: Any = _across_lanes(_larger)
+lane_sum: Any = intrinsic(_lane_sum)
+clamp: Any = intrinsic(_clamp)
+any_above: Any = intrinsic(_any_above)
 
 
 def padded(count: int) -> int:

@@ -1,0 +1,1 @@
+"""painter: Li-Stephens painting, a learned scorer, and the pair HMM."""

@@ -1,0 +1,123 @@
+"""painter's stages."""
+
+from dataclasses import asdict, fields, replace
+
+import numpy as np
+
+from laibench.core.arrays import Array, Arrays, slices
+from laibench.core.calls import Calls
+from laibench.core.genotypes import Genotypes
+from laibench.core.panel import Panel
+from laibench.core.progress import progress_bar
+from laibench.core.seeds import random_stream
+from laibench.core.windows import Windows
+from laibench.methods.painter.painting import donor_arrays, genetic_windows, paint
+from laibench.methods.painter.scorer import Scorer
+from laibench.methods.painter.settings import PainterSettings
+from laibench.methods.painter.smoothing import smooth_people
+from laibench.methods.posteriors import fit_recalibration, phased_calls
+from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
+from laibench.methods.rehearsal import FOLDS, panel_folds, rehearse
+from laibench.methods.settings import Stage
+
+_REHEARSED_PER_FOLD = 64
+# The scorer has few parameters, so chromosomes past this many windows are not rehearsed.
+_REHEARSED_WINDOWS = 1000
+_RECRUITS_PER_REFERENCE = 2
+_RECRUIT_SHARE = 0.8
+_RECRUITS_AT_ONCE = 128
+_NO_FOLD = -1
+
+
+def _train_parts(panel: Panel, folds: Array, settings: PainterSettings, seed: int) -> list[Trained]:
+    """People of _NO_FOLD are donors, and never founders of the rehearsal."""
+    parts: list[Trained] = []
+    count = len(panel.genotypes.sites.chromosomes)
+    with progress_bar("Painting bred people", count) as advance:
+        for number in range(count):
+            here = panel.chromosome(number)
+            windows = genetic_windows(here.genotypes.sites, settings.window_cm)
+            if sum(len(part.windows) for part in parts) >= _REHEARSED_WINDOWS:
+                held_out = {key: values[:, :0] for key, values in parts[0].held_out.items()}
+            else:
+                painted = []
+                for fold in range(FOLDS):
+                    bred = rehearse(here, folds, fold, _REHEARSED_PER_FOLD, seed)
+                    donors = donor_arrays(here.take_people(np.flatnonzero(folds != fold)))
+                    painted.append(paint(donors, windows, bred.genotypes, settings) | {"truth": bred.truth(windows)})
+                held_out = {key: np.concatenate([each[key] for each in painted]) for key in painted[0]}
+                held_out["opens"] = windows.opens_chromosome[None]
+            parts.append(Trained(windows, donor_arrays(here), held_out))
+            advance()
+    return parts
+
+
+def _recruits(
+    parts: list[Trained], panel: Panel, unlabelled: Genotypes, settings: PainterSettings, seed: int
+) -> Panel:
+    """The unlabelled people who come out as nearly all of one population, labelled so."""
+    usual = PainterSettings(**settings.through(Stage.TRAIN))
+    held_out = join_windows(part.held_out for part in parts)
+    scorer = Scorer.fit(held_out, held_out["truth"], held_out["opens"][0], usual)
+    opens = Windows.join([part.windows for part in parts]).opens_chromosome
+    order = random_stream(seed, "recruits").permutation(len(unlabelled))
+    candidates = unlabelled.take_people(np.sort(order[: _RECRUITS_PER_REFERENCE * len(panel.genotypes)]))
+    shares, batches = [], slices(len(candidates), _RECRUITS_AT_ONCE)
+    with progress_bar("Labelling the unlabelled", len(batches)) as advance:
+        for batch in batches:
+            people = candidates.take_people(np.arange(batch.start, batch.stop))
+            evidence = join_windows(
+                paint(part.parameters, part.windows, people.chromosome(number), settings)
+                for number, part in enumerate(parts)
+            )
+            shares.append(smooth_people(scorer, evidence, opens, usual)[1].mean(axis=(1, 2)))
+            advance()
+    everybody = np.concatenate(shares)
+    sure = np.flatnonzero(everybody.max(axis=1) >= _RECRUIT_SHARE)
+    return replace(panel, genotypes=candidates.take_people(sure), population=everybody[sure].argmax(axis=1))
+
+
+class Painter(Method[PainterSettings]):
+    settings_type = PainterSettings
+    # An unlabelled person's population is judged from their whole genome.
+    trains_by_chromosome = False
+    uses = ("unlabelled",)
+
+    def train(self, data: TrainingData, settings: PainterSettings, seed: int) -> list[Trained]:
+        panel, folds = data.panel, panel_folds(data.panel, seed)
+        parts = _train_parts(panel, folds, settings, seed)
+        if data.unlabelled is None or not settings.recruit:
+            return parts
+        recruits = _recruits(parts, panel, data.unlabelled, settings, seed)
+        enlarged = Panel(
+            Genotypes.join_people([panel.genotypes, recruits.genotypes]),
+            np.concatenate([panel.population, recruits.population]),
+            panel.hierarchy,
+        )
+        folds = np.pad(folds, (0, len(recruits.population)), constant_values=_NO_FOLD)
+        return _train_parts(enlarged, folds, settings, seed)
+
+    def calibrate(self, layout: Layout, held_out: Arrays, settings: PainterSettings, seed: int) -> Arrays:
+        truth, opens = held_out["truth"], held_out["opens"][0]
+        scorer = Scorer.fit(held_out, truth, opens, settings)
+        calibration = asdict(scorer)
+        if settings.recalibrate:
+            best, posteriors, _ = smooth_people(scorer, held_out, opens, settings)
+            calibration["recalibration"] = fit_recalibration(best, posteriors, truth.transpose(0, 2, 1))
+        return calibration
+
+    def evidence(self, trained: Trained, query: Genotypes, settings: PainterSettings) -> Arrays:
+        return paint(trained.parameters, trained.windows, query, settings)
+
+    def smooth(
+        self,
+        layout: Layout,
+        calibration: Arrays,
+        evidence: Arrays,
+        samples: tuple[str, ...],
+        settings: PainterSettings,
+        seed: int,
+    ) -> Calls:
+        scorer = Scorer(*(calibration[field.name] for field in fields(Scorer)))
+        smoothed = smooth_people(scorer, evidence, layout.windows.opens_chromosome, settings)
+        return phased_calls(layout, samples, smoothed, calibration, settings)

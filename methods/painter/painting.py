@@ -1,0 +1,69 @@
+"""Painting people against donors, in windows of about equal genetic length."""
+
+import numpy as np
+
+from laibench.core.arrays import Array, Arrays
+from laibench.core.genotypes import Genotypes
+from laibench.core.panel import Panel
+from laibench.core.parallel import parallel_map
+from laibench.core.sites import Sites
+from laibench.core.windows import Windows
+from laibench.methods.imputation import called_shares, completed
+from laibench.methods.painter.copying import BLOCK, filtered_shares
+from laibench.methods.painter.settings import PainterSettings
+
+LOOKS_IN_A_WINDOW = 2
+_FEWEST_SITES = 2 * BLOCK
+# Even where the map is flat, a donor may change: this share of the mean distance is added.
+_DISTANCE_FLOOR = 0.1
+
+
+def genetic_windows(sites: Sites, window_cm: float) -> Windows:
+    """One chromosome's windows, spaced half by cM and half by sites so that none is empty."""
+    length = sites.lengths_cm[0]
+    count = max(1, round(min(length / window_cm, len(sites) / _FEWEST_SITES)))
+    progress = ((sites.cm - sites.cm[0]) / max(length, 1e-9) + np.arange(len(sites)) / len(sites)) / 2
+    starts = np.searchsorted(progress, np.arange(count) / count).clip(0, len(sites) - 1)
+    return Windows(sites, np.unique(starts))
+
+
+def donor_arrays(panel: Panel) -> Arrays:
+    """One chromosome of a panel as the filter takes it."""
+    in_order = completed(panel.take_people(np.argsort(panel.population, kind="stable")).genotypes)
+    return {
+        "donors": np.ascontiguousarray(in_order.alt_bits.T),
+        "bounds": np.concatenate([[0], 2 * np.cumsum(panel.sizes)]),
+    }
+
+
+def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterSettings) -> Arrays:
+    """`shares` (people, windows, 2, looks, K), half of the looks from the left and half from the
+    right, and `called` (people, windows, 2), the share of alleles behind them."""
+    cm, blocks = windows.sites.cm, len(donors["donors"])
+    gaps = np.diff(cm[np.minimum(BLOCK * np.arange(blocks) + BLOCK // 2, len(cm) - 1)])
+    gaps = gaps + _DISTANCE_FLOOR * (gaps.mean() if len(gaps) else 0) + 1e-6
+    jump = np.concatenate([[1], -np.expm1(-settings.jump_rate * gaps), [1]])
+    steps = (np.arange(LOOKS_IN_A_WINDOW) + 0.5) / LOOKS_IN_A_WINDOW
+    # A look lies between two blocks, and sees the one on each side.
+    edges = ((windows.starts[:, None] + windows.sizes[:, None] * steps) / BLOCK + 0.5).astype(int).ravel()
+    from_left, from_right = (edges - 1).clip(0, blocks - 1), (blocks - 1 - edges[::-1]).clip(0)
+    directions = (
+        (slice(None), donors["donors"], jump[:-1], from_left),
+        (slice(None, None, -1), donors["donors"][::-1].copy(), jump[:0:-1].copy(), from_right),
+    )
+    count, called_bits = len(donors["bounds"]) - 1, ~query.missing_or_zeros()
+    shares = np.empty((len(query), len(windows), 2, 2 * LOOKS_IN_A_WINDOW, count), np.float16)
+
+    def paint_person(person: int) -> None:
+        alleles, called = (bits[2 * person : 2 * person + 2] for bits in (query.alt_bits, called_bits))
+        heterozygous = np.bitwise_count((alleles[0] ^ alleles[1]) & called[0] & called[1])
+        swap = (1 - (1 - 2 * settings.switch_rate) ** heterozygous.astype(float)) / 2
+        seen = np.empty((2, len(edges), 2, count), np.float32)
+        for side, (order, rows, chances, looks) in enumerate(directions):
+            inputs = alleles[:, order].copy(), called[:, order].copy(), swap[order].copy()
+            filtered_shares(*inputs, rows, donors["bounds"], chances, looks, seen[side])
+        both = np.stack([seen[0], seen[1, ::-1]], axis=1).reshape(len(windows), -1, 2, count)
+        shares[person] = both.transpose(0, 2, 1, 3)
+
+    parallel_map(paint_person, range(len(query)))
+    return {"shares": shares, "called": called_shares(query, windows).astype(np.float16)}

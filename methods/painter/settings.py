@@ -1,0 +1,18 @@
+"""painter's settings. docs/painter.md explains each one."""
+
+from laibench.methods.settings import MethodSettings, Stage, setting
+
+
+class PainterSettings(MethodSettings):
+    window_cm: float = setting(0.7, Stage.TRAIN, gt=0)
+    jump_rate: float = setting(2.0, Stage.TRAIN, gt=0)
+    switch_rate: float = setting(0.02, Stage.TRAIN, ge=0, lt=0.5)
+    recruit: bool = setting(True, Stage.TRAIN)
+    # Recruiting runs the smoother, so it uses these at their defaults.
+    neighbours: bool = setting(True, Stage.CALIBRATE)
+    cross_terms: bool = setting(True, Stage.CALIBRATE)
+    recent_tempering: float = setting(0.75, Stage.CALIBRATE, gt=0, le=4)
+    old_tempering: float = setting(1.05, Stage.CALIBRATE, gt=0, le=4)
+    sparse: bool = setting(True, Stage.CALIBRATE)
+    em_steps: int = setting(6, Stage.CALIBRATE, ge=0, le=1000)
+    recalibrate: bool = setting(True, Stage.CALIBRATE)
