@@ -14,7 +14,7 @@ from laibench.core.arrays import Array, Arrays, normalised, sum_by
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
 
-_SHARPENING = 1.7
+_SHARPENING = 2.2
 _FLOOR = np.float32(1e-3)
 _LEAST_LOG_EMISSION = -18
 _RIDGE = 0.05

@@ -24,6 +24,9 @@ def read_flare(path: Path) -> Tracts:
     if not listed:
         raise InputError(f"{path}: this VCF has no ##ANCESTRY line, so it holds no ancestry calls.")
     codes = {int(code): name for name, code in re.findall(r"([^,].*?)=(\d+)(?:,|$)", listed[1])}
+    kinds = {entry.info().get("ID"): entry.info().get("Type") for entry in reader.header_iter()}
+    if any(kinds.get(field) != "Integer" for field in _FIELDS):
+        raise InputError(f"{path}: the header does not declare AN1 and AN2 as integers.")
     ends: dict[str, int] = {}
     runs: list[Sequence[Array]] = []
     previous, chromosome = np.empty(0), None

@@ -114,7 +114,8 @@ def read_labels(path: Path, samples: Sequence[str], column: str | None = None) -
     if column is not None:
         population = _chosen_column(path, column, header, max(widths))
     elif population is None:
-        population, region = _guess_columns(path, ours, sample)
+        alike = {line: row for line, row in rows.items() if line > first_line and len(row) in widths}
+        population, region = _guess_columns(path, alike | ours, sample)
 
     labels: dict[str, str] = {}
     for line, row in ours.items():

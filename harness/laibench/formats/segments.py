@@ -50,9 +50,11 @@ def read_haptools(path: Path) -> Tracts:
             segment = re.fullmatch(rf"(.+?)\s+(\S+)\s+{_POSITION}\s+\S+", line)
             if segment and strand:
                 population, chromosome, end = segment[1], segment[2], int(segment[3])
-                if end != (before := ends.get(chromosome, 0)):
+                before = ends.get(chromosome, 0)
+                # An end that steps back is harmless only within one ancestry.
+                if end > before or (end < before and population != segments[-1][-1]):
                     segments.append((*strand, chromosome, before + 1, end, population))
-                ends[chromosome] = end
+                    ends[chromosome] = end
             elif named := re.fullmatch(r"(.+)_([12])", line):
                 strand, ends = (named[1], int(named[2]) - 1), {}
             else:

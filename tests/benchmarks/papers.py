@@ -1,0 +1,42 @@
+"""The papers' full numbers of people and populations, on part of a chromosome, scaled by sites."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from laibench.core.genetic_map import GeneticMap
+from laibench.core.parallel import using_jobs
+from laibench.methods.model import train_model
+from laibench.methods.protocol import TrainingData
+from laibench.methods.registry import find_method
+from laibench.simulate.coalescent import simulate_chromosome
+from laibench.simulate.roles import Quota, assign_roles
+from laibench.simulate.world import load_world, world_file
+from tests.benchmarks.timing import header, of_call, row
+
+GENOME_MB, MEGABASES = 2790, 8
+CASES = (("composition", "composition45", 0), ("arches", "arches32", 50_000))
+
+
+def main(scratch):
+    header("method", "preset", "sites", "train, CPU h a genome", "infer, CPU s a genome", "model, GB a genome")
+    for method, name, unlabelled in CASES:
+        world = load_world(world_file(name))
+        sizes, per_genome = world.notes.reference_sizes, world.notes.sites_per_genome
+        world = replace(world, notes=world.notes.model_copy(update={"chromosome_mb": {"1": MEGABASES}}))
+        quotas = {p: Quota(n, unlabelled // len(sizes), 256 // len(sizes)) for p, n in sizes.items()}
+        people = {p: quota.total for p, quota in quotas.items()}
+        with using_jobs(1):
+            source = simulate_chromosome(world, people, GeneticMap.flat(1.25), "1", per_genome / GENOME_MB, 0.05, 4, 1)
+            roles, genotypes = assign_roles(source.labels, quotas, 1), source.genotypes
+            cohort = genotypes.take_people(roles.unlabelled) if unlabelled else None
+            data = TrainingData(source.take_people(roles.references), cohort)
+            query = genotypes.take_people(np.append(roles.founders("test"), roles.founders("tuning")))
+            scale = per_genome / len(genotypes.sites)
+            for preset in ("paper", "default"):
+                settings = find_method(method).settings_type(preset=preset)
+                model, training = of_call(train_model, method, data, settings, 1, path=scratch / "model")
+                model.call([0], query.take_people(np.arange(2)).chromosome)
+                calling = of_call(model.call, [0], query.chromosome)[1]
+                size = (scratch / "model").stat().st_size * scale / 1e9
+                row(method, preset, len(genotypes.sites), training * scale / 3600, calling * scale / len(query), size)

@@ -1,0 +1,59 @@
+import os
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from laibench.core.usage import measuring
+from tests.toys import command
+
+SHARED = Path(__file__).parents[3] / "shared"
+METHODS = ("composition", "arches", "painter")
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: float
+
+
+def of_command(*arguments, **environment):
+    """A whole process, start-up included."""
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(command(*arguments), env=os.environ | environment, **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0, arguments
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1e3)
+
+
+def of_call(function, *arguments, **options):
+    """The result of a call, and its CPU seconds with children and without compilation."""
+    with measuring() as costs:
+        result = function(*arguments, **options)
+    return result, costs["cpu_seconds"]
+
+
+def row(*cells):
+    shown = [
+        (f"{cell:,.0f}" if cell >= 100 else f"{cell:.1f}" if cell >= 1 else f"{cell:.2g}")
+        if isinstance(cell, float)
+        else str(cell)
+        for cell in cells
+    ]
+    print(f"| {' | '.join(shown)} |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def training_options(folder, method):
+    options = ["--reference", folder / "reference.vcf.gz", "--labels", folder / "reference.tsv"]
+    options += ["--map", folder / "map.tsv"]
+    if method != "composition" and (folder / "unlabelled.vcf.gz").exists():
+        options += ["--unlabelled", folder / "unlabelled.vcf.gz"]
+    return options

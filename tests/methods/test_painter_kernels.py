@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from laibench.core.genotypes import Genotypes, pack
+from laibench.methods.imputation import completed, completed_from
+from laibench.methods.painter.copying import filtered_shares
+from laibench.methods.painter.method import Painter
+from laibench.methods.painter.painting import genetic_windows
+from laibench.methods.painter.settings import PainterSettings
+from laibench.methods.protocol import TrainingData
+from tests.toys import drifted_haplotypes, even_sites, toy
+from tests.twins.copying import filled_from_nearest, shares_after_each_block
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+@given(seeds, st.integers(1, 60))
+def test_copying_filter_agrees_with_dense_matrices(seed, sites):
+    rng, blocks = np.random.default_rng(seed), -(-sites // 8)
+    haplotypes = drifted_haplotypes(rng, 39, np.full(sites, 0.4)).astype(np.int8)
+    query, donors = np.where(rng.random((2, sites)) < 0.1, -1, haplotypes[:2]), haplotypes[2:]
+    swap, jump, bounds = rng.uniform(0, 0.4, blocks), rng.uniform(0.001, 0.9, blocks), np.array([0, 5, 25, 37])
+    found = np.empty((blocks, 2, 3), np.float32)
+    filtered_shares(
+        pack(query > 0), pack(query >= 0), swap, pack(donors).T.copy(), bounds, jump, np.arange(blocks), found
+    )
+    expected = shares_after_each_block(query, donors, np.repeat(range(3), np.diff(bounds)), swap, jump)
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+@given(seeds, st.integers(2, 150))
+def test_imputation_agrees_with_a_plain_search(seed, sites):
+    rng = np.random.default_rng(seed)
+    haplotypes = drifted_haplotypes(rng, 22, np.full(sites, 0.5)).astype(np.int8)
+    gapped, donors = np.where(rng.random((2, sites)) < 0.2, -1, haplotypes[:2]), haplotypes[2:]
+    query = Genotypes.from_alleles(even_sites(sites, 1), ["q"], gapped)
+    expected = [filled_from_nearest(haplotype, donors).tolist() for haplotype in gapped]
+    assert completed_from(query, pack(donors)).alleles().tolist() == expected
+
+
+def test_a_missing_allele_is_never_read_as_ref():
+    alleles = np.ones((10, 40), np.int8)
+    alleles[:4, 7] = -1
+    cohort = Genotypes.from_alleles(even_sites(40, 1), list("abcde"), alleles)
+    assert completed(cohort).alleles().all()
+
+
+@pytest.mark.parametrize(("sites", "cm", "windows"), [(1000, 35, 50), (160, 500, 10), (100, 0, 1), (1, 0, 1)])
+def test_windows_follow_the_map_but_keep_enough_sites(sites, cm, windows):
+    assert len(genetic_windows(even_sites(sites, cm), 0.7)) == windows
+
+
+def test_unadmixed_unlabelled_people_become_donors_and_admixed_ones_do_not():
+    data = toy()
+    shares = [np.bincount(person.ravel()).max() / person.size for person in data.ancestry.reshape(20, -1)]
+    admixed = data.query.take_people(np.flatnonzero(np.array(shares) < 0.7))
+    unlabelled = Genotypes.join_people([data.unlabelled, admixed])
+    parts = Painter().train(TrainingData(data.panel, unlabelled), PainterSettings(), 1)
+    assert np.diff(parts[0].parameters["bounds"]).tolist() == [2 * (22 + 8)] * 3
