@@ -64,7 +64,8 @@ class Roles:
 
 
 def assign_roles(labels: list[str], quotas: Mapping[str, Quota], seed: int) -> Roles:
-    """Founders are drawn first, so they stay the same when only the panel's size changes."""
+    """Founders and references are drawn from opposite ends of one shuffle, so that a sweep of
+    the sizes keeps the founders and nests the panels."""
     role = np.full(len(labels), _UNUSED, np.int8)
     names = np.array(labels)
     for population, quota in quotas.items():
@@ -72,6 +73,7 @@ def assign_roles(labels: list[str], quotas: Mapping[str, Quota], seed: int) -> R
             np.flatnonzero(names == population)
         )
         tuning = quota.tuning_founders
-        counts = quota.founders - tuning, tuning, quota.unlabelled, quota.references
-        role[members[: quota.total]] = np.repeat([_TEST, _TUNING, _UNLABELLED, _REFERENCE], counts)
+        unused = len(members) - quota.total
+        counts = quota.founders - tuning, tuning, quota.unlabelled, unused, quota.references
+        role[members] = np.repeat([_TEST, _TUNING, _UNLABELLED, _UNUSED, _REFERENCE], counts)
     return Roles(role)

@@ -1,6 +1,7 @@
 """The Python API: a function for each command, and ways in and out for arrays and trees."""
 
 from laibench.commands.check import check
+from laibench.commands.claims import claims
 from laibench.commands.housekeeping import cache, init
 from laibench.commands.infer import infer
 from laibench.commands.panel import panel
@@ -22,6 +23,7 @@ __all__ = [
     "LaibenchError",
     "cache",
     "check",
+    "claims",
     "dry_run",
     "genotypes_from_arrays",
     "genotypes_from_trees",

@@ -202,6 +202,21 @@ def panel(**options: Any) -> None:
 
 
 @_command
+@click.option("--size", metavar="quick|standard|paper", default="quick", show_default=True)
+@_out("claims")
+@_SCHEDULER
+def claims(**options: Any) -> int:
+    """Test the claims of the two papers."""
+    from laibench.commands.claims import claims
+
+    verdicts = claims(**options)
+    for verdict, claim in verdicts.table[["verdict", "claim"]].to_numpy():
+        click.echo(f"{verdict:<18} {claim}")
+    click.echo(f"Report: {Path(options['out'], 'report.html')}")
+    return int(bool(verdicts.failures))
+
+
+@_command
 @click.option("--baseline", metavar="FILE", default="reports/baseline.json", show_default=True)
 @click.option("--study", metavar="STUDY", default="check", show_default=True)
 @click.option("--update", is_flag=True, help="Rewrite the baseline.")

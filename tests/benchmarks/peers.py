@@ -52,14 +52,15 @@ def peer_runs(folder, scratch):
 
 
 def main(scratch):
-    for name in ("hapmap8", "world16"):
-        folder = SHARED / "benchmarks" / name
+    folders = [SHARED / "benchmarks" / name for name in ("hapmap8", "world16")]
+    with using_jobs(1):
+        peers = [list(peer_runs(folder, scratch)) for folder in folders]
+    for folder, runs in zip(folders, peers, strict=True):
+        name = folder.name
         header(name, "latino", "pair", "single", "train + infer, CPU s", "infer, CPU s")
-        ours, theirs = {}, {}
-        with using_jobs(1):
-            for peer, tracts, seconds in peer_runs(folder, scratch):
-                theirs[peer] = seconds
-                row(peer, *concordances(folder, tracts.to_frame()), theirs[peer], "")
+        ours, theirs = {}, {peer: seconds for peer, _, seconds in runs}
+        for peer, tracts, seconds in runs:
+            row(peer, *concordances(folder, tracts.to_frame()), seconds, "")
         for method in METHODS:
             model, calls = scratch / "model", scratch / "calls"
             train = ["train", method, *training_options(folder, method), "--out", model, "--jobs", 1]

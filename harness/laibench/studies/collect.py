@@ -45,7 +45,7 @@ def _train_command(study: Study, variant: Variant) -> str:
             options += [(flag, str(v)) for v in (values if isinstance(values, tuple) else [values]) if v]
         options += [("--chromosome", name) for name in source.chromosomes]
     if variant.method.casefold() != "composition":
-        simulated = ["unlabelled.vcf.gz"] if source.world and source.unlabelled_size != 0 else []
+        simulated = ["unlabelled.vcf.gz"] if source.world and study.conditions[0].sizes.unlabelled_size != 0 else []
         options += [("--unlabelled", path) for path in source.unlabelled or simulated]
     options += [("--set", f"{key}={toml_value(value)}") for key, value in variant.given.items()]
     options.append(("--out", f"{variant.method.casefold()}.model"))
@@ -66,7 +66,9 @@ def _swept_columns(marked: Cell) -> dict[str, Any]:
 def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, Any]:
     """What one setting is, and what one replicate of it costs."""
     first, settings = cells[0], cells[0].variant.settings
-    costs = [runner.outcomes[t.key].costs for each in cells for t in _method_tasks(runner, each)]
+    tasks = [task for each in cells for task in _method_tasks(runner, each)]
+    costs = [runner.outcomes[task.key].costs for task in tasks]
+    calling = [runner.outcomes[task.key].costs for task in tasks if task.stage not in ("train", "calibrate")]
     learns_tau = getattr(settings, "learn_tau", False) and getattr(settings, "em_steps", 0)
     return {
         "setting": first.setting,
@@ -78,6 +80,8 @@ def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, A
         "tau_role": "where EM starts" if learns_tau else "held fixed",
         "cpu_seconds": sum(cost["cpu_seconds"] for cost in costs) / len(cells),
         "peak_memory_mb": max(cost["peak_memory_mb"] for cost in costs),
+        "calling_seconds": sum(cost["cpu_seconds"] for cost in calling) / len(cells),
+        "calling_megabytes": max(cost["peak_memory_mb"] for cost in calling),
         "train_command": _train_command(study, first.variant),
     } | _swept_columns(first)
 
@@ -100,17 +104,19 @@ def _warnings(plan: Plan) -> Iterator[str]:
         yield "The founders were taken from the references. That leak inflates every figure here."
 
 
+def _roles(plan: Plan) -> str:
+    quotas, most = plan.data.source.quotas.values(), "up to " if len(plan.data.study.conditions) > 1 else ""
+    roles = ("references", "unlabelled", "founders")
+    return most + ", ".join(f"{sum(getattr(quota, role) for quota in quotas):,} {role}" for role in roles)
+
+
 def data_notes(plan: Plan) -> Iterator[str]:
     source, study = plan.data.source, plan.data.study
     origin = source.preflight.get("genotypes") or f"the simulated world {study.source.world}"
     yield f"Source: {origin}."
     yield from preflight_lines(source.preflight)
-    references, unlabelled, founders = (
-        sum(getattr(quota, role) for quota in source.quotas.values())
-        for role in ("references", "unlabelled", "founders")
-    )
-    yield f"Roles: up to {references:,} references, {unlabelled:,} unlabelled, {founders:,} founders."
-    if not unlabelled and not source.unlabelled and any(v.method == "arches" for v in study.variants):
+    yield f"Roles: {_roles(plan)}."
+    if not any(quota.unlabelled for quota in source.quotas.values()) and not source.unlabelled and any(v.method == "arches" for v in study.variants):
         yield "With no unlabelled cohort, ARCHes builds its graphs from the reference haplotypes."
 
 
@@ -160,6 +166,7 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
             "swept_keys": keys,
             "method_keys": [key for key in keys if key not in study.conditions[0].swept],
             "preflight": plan.data.source.preflight,
+            "roles": _roles(plan),
             "data": list(data_notes(plan)),
             "warnings": list(_warnings(plan)),
             "versions": library_versions(),

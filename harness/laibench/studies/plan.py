@@ -129,16 +129,22 @@ def _check_size(data: DataPlan) -> None:
     check_limit("tasks", tasks, TASKS, "Use fewer replicates, settings or people.")
 
 
+def unavailable_tools(study: Study) -> dict[str, str]:
+    """Why each outside tool that cannot run here cannot."""
+    reasons = {}
+    for variant in study.variants:
+        tool = find_method(variant.method)
+        if isinstance(tool, Tool) and (reason := tool.why_unavailable(variant.settings)):
+            reasons[variant.name] = reason
+    return reasons
+
+
 def plan_study(study: Study, runner: Runner) -> Plan:
     graph = runner.graph
     data = DataPlan(study, plan_source(study, runner), graph)
     _check_size(data)
     found = {variant.method: find_method(variant.method) for variant in study.variants}
-    skipped = {
-        variant.name: reason
-        for variant in study.variants
-        if isinstance(tool := found[variant.method], Tool) and (reason := tool.why_unavailable(variant.settings))
-    }
+    skipped = unavailable_tools(study)
     if skipped.keys() >= {variant.name for variant in study.variants}:
         raise InputError(f"no method of the study can run here: {'; '.join(skipped.values())}.")
     cells = []

@@ -23,6 +23,7 @@ from laibench.studies.study import Condition, Study
 from laibench.studies.tasks import Part
 
 _WORLD_REFERENCES, _WORLD_FOUNDERS, _WORLD_UNLABELLED = 100, 30, 100
+_FEWEST_SCALED = 10
 _SITES_PER_MB = 100
 _PANEL_FOUNDER_SHARE = 0.3
 
@@ -51,19 +52,26 @@ class SourcePlan:
             size = min(_wanted(condition, name) or most.references, most.references)
             size = max(round(size * factors[name]), FEWEST_REFERENCES)
             present = name not in faults.absent
-            quotas[name] = Quota(size * present, most.unlabelled, most.founders)
+            unlabelled = condition.sizes.unlabelled_size
+            unlabelled = most.unlabelled if unlabelled is None else unlabelled
+            quotas[name] = Quota(size * present, unlabelled, most.founders)
         return quotas
 
 
 def _wanted(condition: Condition, population: str) -> int | None:
-    size = condition.reference_size
+    size = condition.sizes.reference_size
     return size.get(population) if isinstance(size, dict) else size
+
+
+def _most_unlabelled(study: Study, default: int) -> int:
+    asked = [condition.sizes.unlabelled_size for condition in study.conditions]
+    return max(default if size is None else size for size in asked)
 
 
 def _check_sizes(study: Study, populations: tuple[str, ...]) -> None:
     for condition in study.conditions:
-        sizes = condition.reference_size if isinstance(condition.reference_size, dict) else {}
-        for name, size in sizes.items():
+        sizes = condition.sizes.reference_size
+        for name, size in sizes.items() if isinstance(sizes, dict) else ():
             if name not in populations:
                 raise InputError(f"reference_size: {unknown('population', name, populations)}")
             if size < FEWEST_REFERENCES:
@@ -97,10 +105,14 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     megabases = {name: (last - first) / 1e6 for name, (first, last) in extents.items()}
     per_genome = source.sites_per_genome or notes.sites_per_genome
     sites_per_mb = per_genome / sum(megabases.values()) if per_genome else _SITES_PER_MB
+    usual = {
+        name: max(round(source.reference_scale * notes.reference_sizes.get(name, _WORLD_REFERENCES)), _FEWEST_SCALED)
+        for name in hierarchy.populations
+    }
     quotas = {
         name: Quota(
-            max(_wanted(c, name) or notes.reference_sizes.get(name, _WORLD_REFERENCES) for c in study.conditions),
-            _WORLD_UNLABELLED if source.unlabelled_size is None else source.unlabelled_size,
+            max(_wanted(c, name) or usual[name] for c in study.conditions),
+            _most_unlabelled(study, _WORLD_UNLABELLED),
             source.founders or _WORLD_FOUNDERS,
         )
         for name in hierarchy.populations
@@ -143,7 +155,7 @@ def _plan_panel(study: Study, runner: Runner) -> SourcePlan:
     """Reads the panel now, since the rest of the plan depends on who is in it."""
     source = study.source
     fewest_founders = source.founders or FEWEST_FOUNDERS * (1 + study.tunes)
-    unlabelled = source.unlabelled_size or 0
+    unlabelled = _most_unlabelled(study, 0)
     read = runner.graph.add(
         "read",
         "the panel",

@@ -23,7 +23,7 @@ from laibench.simulate.world import BUILT_IN_WORLDS
 
 BUILT_IN_STUDIES = {p.stem: p for p in sorted(Path(__file__).parent.glob("built_in/*.toml"))}
 _USUAL_DESIGNS = ({"design": "single"}, {"design": "pairs"}, {"design": "latino"})
-_WORLD_KEYS = {"sites_per_genome", "min_frequency", "piece_mb"}
+_WORLD_KEYS = {"reference_scale", "sites_per_genome", "min_frequency", "piece_mb"}
 _PANEL_KEYS = {"labels", "unlabelled", "merge", "hierarchy", "label_column", "thin_cm", "keep_relatives"}
 
 Names = Annotated[
@@ -32,7 +32,7 @@ Names = Annotated[
 
 
 class Source(Settings):
-    """The `[source]` table, without `reference_size`. docs/studies.md explains each key."""
+    """The `[source]` table, without its sizes. docs/studies.md explains each key."""
 
     world: str = ""
     panel: Names = ()
@@ -41,7 +41,7 @@ class Source(Settings):
     chromosomes: Names = ()
     exclude: Names = ()
     founders: int | None = Field(None, ge=FEWEST_FOUNDERS)
-    unlabelled_size: int | None = Field(None, ge=0)
+    reference_scale: float = Field(1, gt=0, le=100)
     sites_per_genome: int | None = Field(None, ge=100, le=50_000_000)
     min_frequency: float = Field(0.05, gt=0, le=0.4)
     piece_mb: float = Field(5, ge=0)
@@ -64,7 +64,10 @@ class Source(Settings):
         return self
 
 
-class _Size(Settings):
+class Sizes(Settings):
+    """The keys of `[source]` that can be swept."""
+
+    unlabelled_size: int | None = Field(None, ge=0)
     reference_size: Annotated[int, Field(ge=FEWEST_REFERENCES)] | dict[str, PositiveInt] | None = None
 
 
@@ -98,7 +101,7 @@ def cell(value: Any) -> Any:
 class Condition:
     """One point of the sweep over the data."""
 
-    reference_size: int | dict[str, int] | None
+    sizes: Sizes
     degradation: Degradation
     swept: dict[str, Any]
 
@@ -162,16 +165,17 @@ def parse_study(table: Mapping[str, Any], where: str) -> Study:
     """Check everything that can be checked without reading the data."""
     top = _Top.parse(table, where)
     source, degradation = plain_keys(top.source), plain_keys(top.degradation)
-    for key in source.keys() - {"reference_size", *Source.model_fields}:
-        raise InputError(f"{where}, [source]: {unknown('key', key, ['reference_size', *Source.model_fields])}")
-    size = {"reference_size": source.pop("reference_size", None)}
+    source_keys = [*Sizes.model_fields, *Source.model_fields]
+    for key in source.keys() - source_keys:
+        raise InputError(f"{where}, [source]: {unknown('key', key, source_keys)}")
+    size = {key: source.pop(key) for key in Sizes.model_fields if key in source}
     conditions = [
         Condition(
-            _Size.parse(size | sizes, f"{where}, [source]").reference_size,
+            Sizes.parse(size | sizes, f"{where}, [source]"),
             Degradation.parse(degradation | faults, f"{where}, [degradation]"),
             sizes | faults,
         )
-        for sizes in _sweep(size, _Size, f"{where}, [source]")
+        for sizes in _sweep(size, Sizes, f"{where}, [source]")
         for faults in _sweep(degradation, Degradation, f"{where}, [degradation]")
     ]
     variants = [

@@ -1,0 +1,1 @@
+"""The papers' claims, the rules that decide them, and their report."""
