@@ -6,12 +6,14 @@ The haplotypes start as a trie. Level by level, nodes whose futures look alike a
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from laibench.core.arrays import Array
-from laibench.core.jit import kernel
+from laibench.core.jit import inlined, kernel
 
 # A trie row holds each allele's child, then each allele's count. Row 0 stands for "no node".
 _COUNT = 2
+_SKETCH = 48
 _APART = np.float32(np.inf)
 
 
@@ -57,12 +59,42 @@ def _trie(haplotypes: Array) -> Array:
     return trie
 
 
-@kernel
-def _distance(trie: Array, a: int, b: int, scale: float, shift: float, stack: Array) -> float:
-    """The largest difference in the chance of any downstream sequence; _APART past the cutoff."""
-    per_a = 1 / (trie[a, _COUNT] + trie[a, _COUNT + 1])
-    per_b = 1 / (trie[b, _COUNT] + trie[b, _COUNT + 1])
-    cutoff = scale * np.sqrt(per_a + per_b) + shift - 1e-9
+@inlined
+def _sketch(trie: Array, node: int, shares: Array) -> int:
+    """A node's commonest way on, as bits. `shares[d]` becomes the share that keeps to it d sites."""
+    path, per_haplotype = 0, 1 / (trie[node, _COUNT] + trie[node, _COUNT + 1])
+    for depth in range(_SKETCH + 1):
+        shares[depth] = (trie[node, _COUNT] + trie[node, _COUNT + 1]) * per_haplotype
+        allele = np.int64(trie[node, _COUNT + 1] > trie[node, _COUNT])
+        path |= allele << depth
+        node = trie[node, allele]
+    shares[_SKETCH + 1] = per_haplotype
+    return path & (2**_SKETCH - 1)
+
+
+@inlined
+def _distance(
+    trie: Array, nodes: Array, paths: Array, shares: Array, i: int, j: int, rule: tuple[float, float], stack: Array
+) -> float:
+    """The largest difference in the chance of any downstream sequence; _APART past the cutoff.
+
+    Most pairs are settled at once by the sequence at which their commonest ways part.
+    """
+    per_a, per_b = shares[i, _SKETCH + 1], shares[j, _SKETCH + 1]
+    cutoff = rule[0] * np.sqrt(per_a + per_b) + rule[1] - 1e-9
+    if paths[i] != paths[j]:
+        fork = trailing_zeros(paths[i] ^ paths[j])
+        ways = shares[i, fork + 1] + shares[j, fork + 1]
+        least = max(ways - shares[j, fork], ways - shares[i, fork])
+        if least >= cutoff:
+            return _APART
+        if least > 1 - 1e-12:
+            return np.float32(1)
+    return _search(trie, nodes[i], nodes[j], per_a, per_b, cutoff, stack)
+
+
+@inlined
+def _search(trie: Array, a: int, b: int, per_a: float, per_b: float, cutoff: float, stack: Array) -> float:
     largest, depth = 0.0, 0
     while True:
         for allele in range(2):
@@ -80,7 +112,7 @@ def _distance(trie: Array, a: int, b: int, scale: float, shift: float, stack: Ar
         a, b = stack[depth, 0], stack[depth, 1]
 
 
-@kernel
+@inlined
 def _absorb(trie: Array, a: int, b: int, stack: Array) -> None:
     """Add the subtree under `b` to the one under `a`."""
     depth = 0
@@ -98,7 +130,7 @@ def _absorb(trie: Array, a: int, b: int, stack: Array) -> None:
         a, b = stack[depth, 0], stack[depth, 1]
 
 
-@kernel
+@inlined
 def _nearest_later(distances: Array, i: int) -> int:
     nearest = i
     for j in range(i + 1, len(distances)):
@@ -118,10 +150,13 @@ def _merge_level(
     count = len(nodes)
     distances = np.full((count, count), _APART, np.float32)
     nearest, survivor = np.empty(count, np.int64), np.arange(count)
+    paths, shares = np.empty(count, np.int64), np.empty((count, _SKETCH + 2))
+    for i in range(count):
+        paths[i] = _sketch(trie, nodes[i], shares[i])
     for i in range(count):
         for j in range(i + 1, count):
             if cohort[i] == 0 or cohort[i] != cohort[j]:
-                distances[i, j] = _distance(trie, nodes[i], nodes[j], scale, shift, stack)
+                distances[i, j] = _distance(trie, nodes, paths, shares, i, j, (scale, shift), stack)
         nearest[i] = _nearest_later(distances, i)
     while True:
         kept = 0
@@ -132,12 +167,13 @@ def _merge_level(
         if distances[kept, gone] == _APART:
             return survivor
         _absorb(trie, nodes[kept], nodes[gone], stack)
+        paths[kept] = _sketch(trie, nodes[kept], shares[kept])
         for i in range(count):
             distances[i, gone] = distances[gone, i] = _APART
             if survivor[i] == gone:
                 survivor[i] = kept
             elif survivor[i] == i and i != kept:
-                distance = _distance(trie, nodes[i], nodes[kept], scale, shift, stack)
+                distance = _distance(trie, nodes, paths, shares, i, kept, (scale, shift), stack)
                 distances[min(i, kept), max(i, kept)] = distance
         for i in range(gone + 1):
             if nearest[i] == gone or nearest[i] == kept or i == kept:

@@ -27,8 +27,8 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A kernel so small that a call would cost more than its body."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    """A kernel for inner loops: it is inlined, counts no references, and so cannot allocate."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
 @inlined
