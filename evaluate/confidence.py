@@ -20,7 +20,9 @@ def truth_at(truth: Tracts, calls: Calls, sites: Array) -> Array:
     track = (2 * truth.person.astype(np.int64) + truth.haplotype) * len(truth.chromosomes)
     rows = np.arange(2 * len(truth.samples))[:, None] * len(truth.chromosomes)
     places = (rows + chromosome[sites]) * stride + all_sites.position[sites]
-    tract = np.searchsorted((track + truth.chromosome) * stride + truth.first_bp, places, "right") - 1
+    tract = (
+        np.searchsorted((track + truth.chromosome) * stride + truth.first_bp, places, "right") - 1
+    )
     return np.asarray(truth.population[tract].reshape(len(truth.samples), 2, -1))
 
 

@@ -37,7 +37,9 @@ class Findings:
         """
         by_tuning = self.scored.sort_values("tuning", ascending=False, kind="stable")
         best = by_tuning.drop_duplicates(["condition", "method"])
-        return best.sort_values(["condition_number", "value"], ascending=[True, False], kind="stable")
+        return best.sort_values(
+            ["condition_number", "value"], ascending=[True, False], kind="stable"
+        )
 
     @cached_property
     def featured(self) -> pd.DataFrame:

@@ -10,7 +10,14 @@ from laibench.core.hierarchy import LEAF_LEVEL
 from laibench.evaluate.overlay import Overlay
 from laibench.evaluate.statistics import Statistic, ratio
 
-TRACT_LENGTHS = {"0-2cM": 2, "2-5cM": 5, "5-10cM": 10, "10-20cM": 20, "20-50cM": 50, "50+cM": np.inf}
+TRACT_LENGTHS = {
+    "0-2cM": 2,
+    "2-5cM": 5,
+    "5-10cM": 10,
+    "10-20cM": 20,
+    "20-50cM": 50,
+    "50+cM": np.inf,
+}
 _FARTHEST_BREAKPOINT_CM = 10.0
 
 
@@ -74,7 +81,9 @@ class Agreement:
         genome = self._by_person(np.ones(1))
         return [
             self._mean_over_people("diploid_concordance", exact, genome),
-            self._mean_over_people("half_credit_concordance", self.correct.sum(axis=1), self.length),
+            self._mean_over_people(
+                "half_credit_concordance", self.correct.sum(axis=1), self.length
+            ),
             self._mean_over_people("global_concordance", overlap, self.length),
         ]
 
@@ -152,7 +161,9 @@ class Agreement:
             return np.bincount(overlay.person[rows], values, overlay.people)
 
         morgans = by_person(slice(None), 2 * (overlay.cm[1] - overlay.cm[0]) / 100)
-        (true, true_counts), (called, called_counts) = map(self._changes, (overlay.truth, overlay.called))
+        (true, true_counts), (called, called_counts) = map(
+            self._changes, (overlay.truth, overlay.called)
+        )
         # Tracks lie far apart on this axis, so the nearest call is on the same one or capped.
         axis = overlay.track * (np.ptp(overlay.cm) + 2 * _FARTHEST_BREAKPOINT_CM) + overlay.cm[0]
         marks = np.concatenate([[-np.inf], axis[called], [np.inf]])

@@ -50,22 +50,30 @@ class Baseline(BaseModel):
                     for design, people in results.people_of(setting).groupby("queries", sort=False)
                 },
             )
-            for setting, seconds in results.settings.reindex(columns=["setting", "cpu_seconds"]).to_numpy()
+            for setting, seconds in results.settings.reindex(
+                columns=["setting", "cpu_seconds"]
+            ).to_numpy()
         }
         return cls(data=data, versions=results.about["versions"], settings=settings)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         if not path.exists():
-            raise InputError(f"{path}: there is no baseline. Make one with `laibench check --update`.")
+            raise InputError(
+                f"{path}: there is no baseline. Make one with `laibench check --update`."
+            )
         with open_text(path) as stream:
             text = stream.read()
         try:
             if (version := json.loads(text)["format_version"]) > BASELINE_FORMAT:
-                raise InputError(f"{path}: this baseline has the newer format version {version}. Upgrade laibench.")
+                raise InputError(
+                    f"{path}: this baseline has the newer format version {version}. Upgrade laibench."
+                )
             return cls.model_validate_json(text)
         except (ValueError, ValidationError, KeyError, TypeError):
-            raise InputError(f"{path}: this is not a baseline, or it is damaged. Restore it.") from None
+            raise InputError(
+                f"{path}: this is not a baseline, or it is damaged. Restore it."
+            ) from None
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -103,11 +111,28 @@ class Verdict:
         blocks: list[Block] = [Text(self.summary, "lead"), *map(Text, self.problems)]
         if len(self.accuracy):
             rows = [
-                [setting, design, verdict, percent(before), percent(now), difference(change, change - margin, change + margin)]
+                [
+                    setting,
+                    design,
+                    verdict,
+                    percent(before),
+                    percent(now),
+                    difference(change, change - margin, change + margin),
+                ]
                 for setting, design, before, now, change, margin, verdict in self.accuracy.to_numpy()
             ]
-            header = ["Method", "People", "Verdict", "Baseline, %", "Now, %", "Change (98% interval)"]
-            costs = [[name, amount(then), amount(now), f"{ratio:.2f}"] for name, then, now, ratio in self.runtime.to_numpy()]
+            header = [
+                "Method",
+                "People",
+                "Verdict",
+                "Baseline, %",
+                "Now, %",
+                "Change (98% interval)",
+            ]
+            costs = [
+                [name, amount(then), amount(now), f"{ratio:.2f}"]
+                for name, then, now, ratio in self.runtime.to_numpy()
+            ]
             blocks += [
                 Table(header, rows, 3),
                 Text("CPU time, in multiples of a yardstick timed in the same run:"),
@@ -116,11 +141,18 @@ class Verdict:
         return as_markdown("Diploid concordance against the baseline", blocks)
 
     def junit(self) -> bytes:
-        cases = [(f"{row[0]}: {row[1]}", "") for row in self.accuracy.to_numpy() if row[-1] != "worse"]
+        cases = [
+            (f"{row[0]}: {row[1]}", "") for row in self.accuracy.to_numpy() if row[-1] != "worse"
+        ]
         cases += [(problem.partition(":")[0], problem) for problem in self.problems]
         kind = "error" if self.status == 3 else "failure"
         suite = ElementTree.Element(
-            "testsuite", {"name": "laibench check", "tests": str(len(cases)), f"{kind}s": str(len(self.problems))}
+            "testsuite",
+            {
+                "name": "laibench check",
+                "tests": str(len(cases)),
+                f"{kind}s": str(len(self.problems)),
+            },
         )
         for name, problem in cases:
             case = ElementTree.SubElement(suite, "testcase", classname="laibench.check", name=name)
@@ -130,33 +162,57 @@ class Verdict:
 
     def json(self) -> str:
         tables = {name: getattr(self, name).to_dict("records") for name in ("accuracy", "runtime")}
-        return json.dumps({"status": self.status, "summary": self.summary, "problems": self.problems} | tables, indent=1)
+        return json.dumps(
+            {"status": self.status, "summary": self.summary, "problems": self.problems} | tables,
+            indent=1,
+        )
 
 
-def compare(old: Baseline, new: Baseline, failures: list[str], max_slowdown: float | None) -> Verdict:
+def compare(
+    old: Baseline, new: Baseline, failures: list[str], max_slowdown: float | None
+) -> Verdict:
     if old.data != new.data and not failures:
-        moved = [f"{k} {v} → {new.versions.get(k)}" for k, v in old.versions.items() if new.versions.get(k) != v]
+        moved = [
+            f"{k} {v} → {new.versions.get(k)}"
+            for k, v in old.versions.items()
+            if new.versions.get(k) != v
+        ]
         problem = (
             "The simulated data: they differ from the baseline's, because the study, the simulator "
             f"or a library changed ({', '.join(moved) or 'no version did'}). No method is to blame. "
             "Run `laibench check --update` with methods that are known to be good."
         )
         return Verdict(3, "Cannot compare.", [problem], pd.DataFrame(), pd.DataFrame())
-    problems = failures + [f"{name}: in the baseline, but not run." for name in old.settings if name not in new.settings]
+    problems = failures + [
+        f"{name}: in the baseline, but not run."
+        for name in old.settings
+        if name not in new.settings
+    ]
     accuracy, runtime = [], []
     for name in (name for name in new.settings if name in old.settings and old.data == new.data):
         before, after = old.settings[name], new.settings[name]
-        pairs = {design: (values, after.concordance[design]) for design, values in before.concordance.items()}
+        pairs = {
+            design: (values, after.concordance[design])
+            for design, values in before.concordance.items()
+        }
         everybody = np.concatenate([np.array(pair) for pair in pairs.values()], axis=1)
         for design, pair in {OVERALL: everybody, **pairs}.items():
             accuracy.append(row := {"setting": name} | _accuracy_row(design, *pair))
             if row["verdict"] == "worse":
-                problems.append(f"{name} on {design}: concordance fell by {-100 * row['change']:.1f} points.")
+                problems.append(
+                    f"{name} on {design}: concordance fell by {-100 * row['change']:.1f} points."
+                )
         ratio = after.cost / max(before.cost, 0.01)
-        runtime.append({"setting": name, "baseline": before.cost, "now": after.cost, "ratio": ratio})
+        runtime.append(
+            {"setting": name, "baseline": before.cost, "now": after.cost, "ratio": ratio}
+        )
         if max_slowdown is not None and ratio > max_slowdown:
-            problems.append(f"{name} runtime: {ratio:.2f} times the baseline's, over the {max_slowdown:g} allowed.")
+            problems.append(
+                f"{name} runtime: {ratio:.2f} times the baseline's, over the {max_slowdown:g} allowed."
+            )
     summary = "Failed." if problems else "Passed: no method is less accurate than the baseline."
     if unrecorded := [name for name in new.settings if name not in old.settings]:
         summary += f" Not in the baseline: {', '.join(unrecorded)}."
-    return Verdict(int(bool(problems)), summary, problems, pd.DataFrame(accuracy), pd.DataFrame(runtime))
+    return Verdict(
+        int(bool(problems)), summary, problems, pd.DataFrame(accuracy), pd.DataFrame(runtime)
+    )

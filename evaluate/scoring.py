@@ -51,7 +51,9 @@ def score_tracts(truth: Tracts, calls: Tracts, ruler: Ruler, where: str) -> Scor
 
     def score_batch(batch: slice) -> tuple[list[Statistic], Array]:
         people = np.arange(batch.start, batch.stop)
-        agreement = Agreement(overlay(truth.take_people(people), calls.take_people(people), ruler, names))
+        agreement = Agreement(
+            overlay(truth.take_people(people), calls.take_people(people), ruler, names)
+        )
         haploid = agreement.haploid_accuracy(truth.phased[batch] & calls.phased[batch])
         statistics = [*agreement.everything(), agreement.unassigned(), haploid]
         return statistics, agreement.confusion(np.zeros(len(people), int), 1)
@@ -104,7 +106,9 @@ class Examiner:
     def chance(self, populations: tuple[str, ...]) -> list[Statistic]:
         """The scores of calls drawn at random from `populations`."""
         windows, samples = Windows.of_size(self.sites, _CHANCE_WINDOW), self.truth.samples
-        guesses = random_stream(0, samples[0]).integers(len(populations), size=(len(samples), 2, len(windows)))
+        guesses = random_stream(0, samples[0]).integers(
+            len(populations), size=(len(samples), 2, len(windows))
+        )
         return self._yardstick("chance", windows.tracts(guesses, samples, populations, True))
 
     def _ceiling(self, calls: Calls) -> list[Statistic]:
@@ -117,7 +121,9 @@ class Examiner:
         votes = (pair[..., None] == pair[..., None, :]).sum(axis=-1, dtype=np.int8)
         commonest = np.take_along_axis(pair, votes.argmax(axis=-1)[..., None], axis=-1)[..., 0]
         labels = np.stack(np.divmod(commonest, count), axis=1)
-        return self._yardstick("ceiling", windows.tracts(labels, calls.samples, self.truth.populations, False))
+        return self._yardstick(
+            "ceiling", windows.tracts(labels, calls.samples, self.truth.populations, False)
+        )
 
     def _confidence(self, calls: Calls, leaves: Agreement) -> list[Statistic]:
         statistics = []
@@ -126,7 +132,10 @@ class Examiner:
         if calls.posteriors is not None:
             statistics += calibration(calls, self.truth.renamed(self._scored), to_truth)
             for agreement in self._agreements(calls.assigned_tracts()):
-                statistics += [*agreement.precision_and_recall("threshold_"), agreement.unassigned()]
+                statistics += [
+                    *agreement.precision_and_recall("threshold_"),
+                    agreement.unassigned(),
+                ]
         if calls.intervals is not None:
             # A merged population's share says nothing of its parts'.
             alone = to_truth @ to_truth.sum(axis=0) == 1

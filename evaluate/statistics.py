@@ -21,7 +21,9 @@ def _squared_correlation(sums: Array) -> Array:
     weight, x, y, xx, yy, xy = np.moveaxis(sums, -2, 0)
     x_spread, y_spread = weight * xx - x * x, weight * yy - y * y
     varies = x_spread > 1e-9 * weight**2
-    explained = (weight * xy - x * y) ** 2 / np.maximum(x_spread * y_spread, 1e-12 * weight**4 + 1e-300)
+    explained = (weight * xy - x * y) ** 2 / np.maximum(
+        x_spread * y_spread, 1e-12 * weight**4 + 1e-300
+    )
     return np.where(varies, explained, np.nan)
 
 

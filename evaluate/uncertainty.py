@@ -49,7 +49,12 @@ def mean_over_designs(people: pd.DataFrame, column: str) -> tuple[float, float, 
     replicates = (
         by_design.assign(variance=by_design["sem"] ** 2)
         .groupby("replicate", as_index=False)
-        .agg(value=("mean", "mean"), variance=("variance", "mean"), people=("size", "sum"), designs=("size", "size"))
+        .agg(
+            value=("mean", "mean"),
+            variance=("variance", "mean"),
+            people=("size", "sum"),
+            designs=("size", "size"),
+        )
     )
     replicates["error"] = np.sqrt(replicates["variance"] / replicates["designs"])
     pooled = pool_replicates(replicates.assign(key=0), ["key"]).iloc[0]

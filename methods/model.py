@@ -54,7 +54,9 @@ class Model:
 
     @cached_property
     def settings(self) -> MethodSettings:
-        settings: MethodSettings = self.method.settings_type.parse(self.header.settings, "the model")
+        settings: MethodSettings = self.method.settings_type.parse(
+            self.header.settings, "the model"
+        )
         return settings
 
     @cached_property
@@ -102,7 +104,11 @@ class Model:
 
 
 def check_trainable(panel: Panel) -> None:
-    small = [f"{n} ({size})" for n, size in zip(panel.populations, panel.sizes, strict=True) if size < FOLDS]
+    small = [
+        f"{n} ({size})"
+        for n, size in zip(panel.populations, panel.sizes, strict=True)
+        if size < FOLDS
+    ]
     if small:
         raise InputError(
             f"a population needs at least {FOLDS} people to be cross-validated, and these have "

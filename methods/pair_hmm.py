@@ -125,7 +125,9 @@ def maximise(expected: Expectations, current: Transitions, shared_leave: bool) -
     Chromosomes start from π ∝ μ/θ, whose normaliser has no closed-form maximum. Its tangent
     bounds it, and θ and then μ maximise that bound. With one θ for all, π is μ and no bound is needed.
     """
-    starts, stays, leaves, enters = (expected.counts[:, at] for at in (STARTS, STAYS, LEAVES, ENTERS))
+    starts, stays, leaves, enters = (
+        expected.counts[:, at] for at in (STARTS, STAYS, LEAVES, ENTERS)
+    )
     switch = (expected.switches / np.maximum(expected.steps, 1)).clip(*_SWITCH_BOUNDS)
     drawn = enters + starts
     if shared_leave:
@@ -143,4 +145,6 @@ def maximise(expected: Expectations, current: Transitions, shared_leave: bool) -
 
 def in_batches(function: Callable[[slice], tuple[Array, ...]], people: int) -> tuple[Array, ...]:
     """`function` of each run of LANES people, with each of its results joined up."""
-    return tuple(map(np.concatenate, zip(*parallel_map(function, slices(people, LANES)), strict=True)))
+    return tuple(
+        map(np.concatenate, zip(*parallel_map(function, slices(people, LANES)), strict=True))
+    )

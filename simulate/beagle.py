@@ -21,7 +21,7 @@ def find_beagle() -> str:
     program = shutil.which("beagle")
     if program is None:
         raise InputError(
-            'phasing = "beagle" needs `beagle` on the PATH. Install Debian\'s or conda\'s '
+            "phasing = \"beagle\" needs `beagle` on the PATH. Install Debian's or conda's "
             'package, or use phasing = "switches".'
         )
     return program
@@ -30,7 +30,9 @@ def find_beagle() -> str:
 def phase_with_beagle(query: Genotypes, reference: Genotypes, seed: int) -> Genotypes:
     """`query` phased afresh against `reference`. Beagle also fills in missing genotypes."""
     pairs = np.sort(query.alleles().reshape(len(query), 2, -1), axis=1)
-    hidden = Genotypes.from_alleles(query.sites, query.samples, pairs.reshape(2 * len(query), -1), False)
+    hidden = Genotypes.from_alleles(
+        query.sites, query.samples, pairs.reshape(2 * len(query), -1), False
+    )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_genotypes(folder / "query.vcf.gz", hidden)

@@ -76,7 +76,9 @@ def breed(
             mosaic, places = _breed_pulse(group, sites, pools, rng)
             suffixes, level = [""], ""
         # Other tools cannot take spaces or punctuation in a sample's name.
-        prefix = re.sub(r"[^\w.-]", "_", group.prefix if split == "test" else f"{split}_{group.prefix}")
+        prefix = re.sub(
+            r"[^\w.-]", "_", group.prefix if split == "test" else f"{split}_{group.prefix}"
+        )
         digits = max(2, len(str(group.copies - 1)))
         names = [f"{prefix}_{n:0{digits}d}{end}" for n in range(group.copies) for end in suffixes]
         people += [(name, group.queries, level, split) for name in names]

@@ -112,7 +112,11 @@ def simulate_chromosome(
 
 
 def simulate_trees(
-    world: str, people: Mapping[str, int], megabases: float, seed: int = 1, sites_per_mb: float = 100
+    world: str,
+    people: Mapping[str, int],
+    megabases: float,
+    seed: int = 1,
+    sites_per_mb: float = 100,
 ) -> tskit.TreeSequence:
     """A tree sequence of a world at 1 cM/Mb, holding only sites that are common in its people."""
     loaded = load_world(world_file(world))

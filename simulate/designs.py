@@ -103,9 +103,7 @@ class Pulse:
 Group = Family | Pulse
 
 
-def _complete_pedigree(
-    design: Design, level: str, prefix: str, founders: Sequence[str]
-) -> Family:
+def _complete_pedigree(design: Design, level: str, prefix: str, founders: Sequence[str]) -> Family:
     """One person and all their ancestors, numbered as in a binary heap."""
     inner = len(founders) - 1
     parents = np.full((inner + len(founders), 2), NO_PARENT)
@@ -168,7 +166,9 @@ def groups_of(
             name: share for name, share in notes.latino.items() if name in populations
         }
         shares = shares or dict.fromkeys(populations, 1 / len(populations))
-        groups.append(Pulse(design.label, design.label, design.count, {**shares}, design.generations))
+        groups.append(
+            Pulse(design.label, design.label, design.count, {**shares}, design.generations)
+        )
     for group in groups:
         for name in group.shares if isinstance(group, Pulse) else filter(None, group.sources):
             if name not in populations:

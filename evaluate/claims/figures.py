@@ -10,13 +10,22 @@ from matplotlib.figure import Figure
 
 from laibench.evaluate.findings import Findings
 from laibench.evaluate.report import accuracy_figures, sweep_figures
-from laibench.evaluate.report.style import GREY, as_files, panels, population_colours, series_colours, styled
+from laibench.evaluate.report.style import (
+    GREY,
+    as_files,
+    panels,
+    population_colours,
+    series_colours,
+    styled,
+)
 from laibench.evaluate.results import HEADLINE, Results
 
 _RIVALS = ("arches_paper", "rfmix")
 
 
-def _boxes(results: Results, by: "pd.Series[str]", metrics: list[str], methods: list[str], height: float) -> Figure:
+def _boxes(
+    results: Results, by: "pd.Series[str]", metrics: list[str], methods: list[str], height: float
+) -> Figure:
     people = results.people.assign(by=by)
     people = people[people["setting"].isin(methods)]
     figure, axes = panels(len(metrics), 1, height, sharex=True)
@@ -26,7 +35,9 @@ def _boxes(results: Results, by: "pd.Series[str]", metrics: list[str], methods: 
             palette=series_colours(results.settings["setting"].tolist()), fliersize=2, legend=number == 0,
         )  # fmt: skip
         panel.set(xlabel="", ylabel=f"{metric.replace('_', ' ').capitalize()} (%)", ylim=(-3, 103))
-    sns.move_legend(axes[0, 0], "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False)
+    sns.move_legend(
+        axes[0, 0], "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False
+    )
     return figure
 
 
@@ -45,15 +56,21 @@ def _everybody(results: Results, column: str) -> Figure:
 def _global_precision_recall(results: Results) -> Figure:
     figure, axes = panels(2, 1, 5, sharex=True)
     tested = results.pooled("recall").query("population != ''")["population"].unique()
-    for number, (panel, metric) in enumerate(zip(axes[:, 0], ("global_precision", "global_recall"), strict=True)):
+    for number, (panel, metric) in enumerate(
+        zip(axes[:, 0], ("global_precision", "global_recall"), strict=True)
+    ):
         rows = results.pooled(metric)
         rows = rows[rows["setting"].isin(_RIVALS) & rows["population"].isin(tested)]
         sns.barplot(
             rows.assign(percent=100 * rows["value"]), x="population", y="percent", hue="setting", ax=panel,
             palette=series_colours(results.settings["setting"].tolist()), order=tested, legend=number == 0,
         )  # fmt: skip
-        panel.set(xlabel="", ylabel=f"{metric.removeprefix('global_').capitalize()} (%)", ylim=(0, 100))
-    sns.move_legend(axes[0, 0], "lower center", bbox_to_anchor=(0.5, 1), ncols=2, title=None, frameon=False)
+        panel.set(
+            xlabel="", ylabel=f"{metric.removeprefix('global_').capitalize()} (%)", ylim=(0, 100)
+        )
+    sns.move_legend(
+        axes[0, 0], "lower center", bbox_to_anchor=(0.5, 1), ncols=2, title=None, frameon=False
+    )
     return figure
 
 
@@ -63,7 +80,10 @@ def table2(results: Results) -> pd.DataFrame:
     rows = results.metrics[results.metrics["replicate"] == "all"]
     for column in list(table):
         metric, threshold = column.split("_")
-        ours = rows[(rows["setting"] == f"paper (threshold={threshold})") & (rows["metric"] == f"threshold_{metric}")]
+        ours = rows[
+            (rows["setting"] == f"paper (threshold={threshold})")
+            & (rows["metric"] == f"threshold_{metric}")
+        ]
         # A node has the same value at every level that it appears in.
         table[f"our_{column}"] = 100 * ours.groupby("population")["value"].first()
     return table
@@ -75,9 +95,23 @@ def _table2_scatter(results: Results) -> Figure:
     for panel, column in zip(axes[0], table.columns[:4], strict=True):
         panel.plot([0, 100], [0, 100], color=GREY, ls=":")
         leaves, regions = table.loc[list(colours)], table.drop(list(colours))
-        panel.scatter(leaves[column], leaves[f"our_{column}"], c=np.array(list(colours.values())), s=14)
-        panel.scatter(regions[column], regions[f"our_{column}"], color="black", marker="+", s=22, linewidths=0.7)
-        panel.set(title=column.replace("_", " at t = "), xlabel="The paper (%)", xlim=(30, 102), ylim=(-2, 102))
+        panel.scatter(
+            leaves[column], leaves[f"our_{column}"], c=np.array(list(colours.values())), s=14
+        )
+        panel.scatter(
+            regions[column],
+            regions[f"our_{column}"],
+            color="black",
+            marker="+",
+            s=22,
+            linewidths=0.7,
+        )
+        panel.set(
+            title=column.replace("_", " at t = "),
+            xlabel="The paper (%)",
+            xlim=(30, 102),
+            ylim=(-2, 102),
+        )
     axes[0, 0].set_ylabel("Here (%)")
     return figure
 
@@ -88,8 +122,14 @@ def draw_claim_figures(studies: Mapping[str, Results]) -> dict[str, dict[str, by
         "pairs": ("pairs", lambda results: _everybody(results, "level")),
         "pairs_precision_recall": ("pairs", _global_precision_recall),
         "latino": ("latino", lambda results: _everybody(results, "queries")),
-        "rfmix_sweep": ("rfmix_sweep", lambda results: sweep_figures.heat_map(Findings(results), "rfmix")),
-        "unlabelled": ("unlabelled", lambda results: sweep_figures.condition_curves(Findings(results))),
+        "rfmix_sweep": (
+            "rfmix_sweep",
+            lambda results: sweep_figures.heat_map(Findings(results), "rfmix"),
+        ),
+        "unlabelled": (
+            "unlabelled",
+            lambda results: sweep_figures.condition_curves(Findings(results)),
+        ),
         "table2": ("table2", _table2_scatter),
         "variants": ("variants", lambda results: accuracy_figures.concordance(Findings(results))),
     }
@@ -97,5 +137,7 @@ def draw_claim_figures(studies: Mapping[str, Results]) -> dict[str, dict[str, by
         return {
             name: as_files(figure)
             for name, (study, draw) in drawings.items()
-            if study in studies and len(studies[study].settings) and (figure := draw(studies[study]))
+            if study in studies
+            and len(studies[study].settings)
+            and (figure := draw(studies[study]))
         }

@@ -18,7 +18,9 @@ _PICTURES = {
         "latino": "Latinos (its Supplemental Figure 5, with more methods).",
         "rfmix_sweep": "The paper's sweep of RFMix on one chromosome. A window under 1 is in cM, and otherwise in SNPs.",
     },
-    "ARCHes itself": {"unlabelled": "ARCHes on Latinos, by the unlabelled people in each of 32 populations."},
+    "ARCHes itself": {
+        "unlabelled": "ARCHes on Latinos, by the unlabelled people in each of 16 populations."
+    },
     "Ancestry Composition": {
         "table2": "Table 2 against five-fold cross-validation here. Dots are populations, and crosses regions.",
         "variants": "The paper preset, its variants, and our defaults.",
@@ -32,7 +34,9 @@ def _ours(ruling: Ruling) -> str:
         return NOTHING
     metric = claim.measurements[0].metric
     is_share = not metric.startswith("calling_") and not metric.endswith("_morgan")
-    sides = " against ".join(f"{percent(s.value)}%" if is_share else f"{s.value:.3g}" for s in ruling.sides)
+    sides = " against ".join(
+        f"{percent(s.value)}%" if is_share else f"{s.value:.3g}" for s in ruling.sides
+    )
     interval = f" ({result.low:.2f} to {result.high:.2f})" if result.margin else ""
     if claim.over:
         return f"{sides}: ratio {result.value:.2g}{interval}"
@@ -43,18 +47,31 @@ def _ours(ruling: Ruling) -> str:
 
 def _side_by_side(studies: Mapping[str, Results]) -> Iterator[Block]:
     scored = {
-        name: Findings(studies[name]) for name in ("single", "pairs", "latino") if len(studies[name].settings)
+        name: Findings(studies[name])
+        for name in ("single", "pairs", "latino")
+        if len(studies[name].settings)
     }
     cells: dict[str, dict[str, str]] = {}
     for name, findings in scored.items():
         for _, row in findings.scored.iterrows():
-            cells.setdefault(row["setting"], {})[name] = with_interval(row["value"], row["low"], row["high"])
+            cells.setdefault(row["setting"], {})[name] = with_interval(
+                row["value"], row["low"], row["high"]
+            )
             cells[row["setting"]]["cpu"] = amount(row["cpu_seconds"])
-            cells[row["setting"]]["ceiling"] = percent(findings.yardstick("ceiling", row["setting"]))
+            cells[row["setting"]]["ceiling"] = percent(
+                findings.yardstick("ceiling", row["setting"])
+            )
     for name, findings in scored.items():
-        cells.setdefault("chance", {})[name] = percent(findings.yardstick("chance", findings.scored["setting"].iloc[0]))
-    yield Text("Diploid concordance in percent on the stand-in for the ARCHes panel. A name that ends in _paper is the method as published; the others have our defaults.")
-    rows = [[method, *(found.get(key, NOTHING) for key in (*scored, "ceiling", "cpu"))] for method, found in cells.items()]
+        cells.setdefault("chance", {})[name] = percent(
+            findings.yardstick("chance", findings.scored["setting"].iloc[0])
+        )
+    yield Text(
+        "Diploid concordance in percent on the stand-in for the ARCHes panel. A name that ends in _paper is the method as published; the others have our defaults."
+    )
+    rows = [
+        [method, *(found.get(key, NOTHING) for key in (*scored, "ceiling", "cpu"))]
+        for method, found in cells.items()
+    ]
     yield Table(["Method", *scored, "Ceiling on Latinos", "CPU s on Latinos"], rows)
 
 
@@ -71,9 +88,14 @@ def _sizes(name: str, results: Results) -> list[str]:
     ]
 
 
-def claim_blocks(size: str, rulings: Sequence[Ruling], studies: Mapping[str, Results], notes: Sequence[str]) -> Iterator[Block]:
+def claim_blocks(
+    size: str, rulings: Sequence[Ruling], studies: Mapping[str, Results], notes: Sequence[str]
+) -> Iterator[Block]:
     counts = Counter(ruling.verdict for ruling in rulings)
-    yield Text(f"{len(rulings)} claims: {', '.join(f'{n} {verdict}' for verdict, n in counts.most_common())}.", "lead")
+    yield Text(
+        f"{len(rulings)} claims: {', '.join(f'{n} {verdict}' for verdict, n in counts.most_common())}.",
+        "lead",
+    )
     yield from (Text(note, "alert") for note in notes)
     yield Text(
         "Neither paper's panel is public, so these test comparisons and trends on simulated stand-ins, "
@@ -97,14 +119,17 @@ def claim_blocks(size: str, rulings: Sequence[Ruling], studies: Mapping[str, Res
             for ruling in members
         ]
         yield Table(["Claim", "Verdict", "Here", "In the paper"], rows, labels=4)
-        yield Text(" ".join(f"({chr(ord('a') + n)}) {text}" for n, text in enumerate(differences)), "note")
+        yield Text(
+            " ".join(f"({chr(ord('a') + n)}) {text}" for n, text in enumerate(differences)), "note"
+        )
         yield from (Picture(name, caption) for name, caption in _PICTURES.get(group, {}).items())
     if len(studies["table2"].settings):
         yield Heading("Table 2")
         table = table2(studies["table2"])
         columns = list(table.columns[:4])
         rows = [
-            [str(name), *(f"{percent(row[f'our_{c}'] / 100)} ({row[c]:.1f})" for c in columns)] for name, row in table.iterrows()
+            [str(name), *(f"{percent(row[f'our_{c}'] / 100)} ({row[c]:.1f})" for c in columns)]
+            for name, row in table.iterrows()
         ]
         yield Text("In percent, with the paper's figure in brackets.")
         yield Table(["Population", *(column.replace("_", " at t = ") for column in columns)], rows)
@@ -112,4 +137,9 @@ def claim_blocks(size: str, rulings: Sequence[Ruling], studies: Mapping[str, Res
     header = ["Study", "World", "People", "cM", "Sites", "Test people", "Replicates"]
     yield Table(header, [_sizes(name, results) for name, results in studies.items()], labels=3)
     versions = next(iter(studies.values())).about["versions"]
-    yield Items([f"Remade by: laibench claims --size {size}", ", ".join(f"{k} {v}" for k, v in versions.items())])
+    yield Items(
+        [
+            f"Remade by: laibench claims --size {size}",
+            ", ".join(f"{k} {v}" for k, v in versions.items()),
+        ]
+    )

@@ -56,7 +56,9 @@ class Measurement(Settings):
         if self.metric not in results.people or self.level != LEAF_LEVEL:
             return None
         people = results.people_of(self._setting_in(results) or "")
-        return people[people["queries"].eq(self.queries) | (not self.queries)].assign(x=people[self.metric])
+        return people[people["queries"].eq(self.queries) | (not self.queries)].assign(
+            x=people[self.metric]
+        )
 
     def estimate(self, results: Results) -> Estimate:
         setting = self._setting_in(results)
@@ -78,7 +80,9 @@ class Measurement(Settings):
             # The one that most surely falls short, or else the least.
             rows = rows.sort_values(["high", "value"]).head(1)
         margins = np.fmax(rows["high"] - rows["value"], rows["value"] - rows["low"])
-        return Estimate.around(rows["value"].mean(), np.sqrt((margins**2).sum()) / max(len(rows), 1))
+        return Estimate.around(
+            rows["value"].mean(), np.sqrt((margins**2).sum()) / max(len(rows), 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,9 @@ class Claim(Settings):
 
 
 def load_claims() -> list[Claim]:
-    table: dict[str, Any] = tomllib.loads(Path(__file__).with_name("claims.toml").read_text("utf-8"))
+    table: dict[str, Any] = tomllib.loads(
+        Path(__file__).with_name("claims.toml").read_text("utf-8")
+    )
     return [
         Claim.parse(claim | {"differs": table["differences"][claim["differs"]]}, "claims.toml")
         for claim in table["claims"]

@@ -82,9 +82,13 @@ def precision_recall(findings: Findings) -> Figure:
         rows = results.pooled(metric)
         rows = rows[(rows["queries"] == design) & rows["population"].isin(tested)]
         for number, (setting, method, look) in enumerate(featured):
-            value, bars = percent_bars(rows[rows["setting"] == setting].set_index("population").reindex(order))
+            value, bars = percent_bars(
+                rows[rows["setting"] == setting].set_index("population").reindex(order)
+            )
             y = np.arange(len(order)) + _dodged(number, len(featured))
-            panel.errorbar(value, y, xerr=bars, ls="", elinewidth=0.6, label=method, **look | {"ms": 3.5})
+            panel.errorbar(
+                value, y, xerr=bars, ls="", elinewidth=0.6, label=method, **look | {"ms": 3.5}
+            )
         panel.set(xlim=(-6, 106), xticks=(0, 50, 100), title=f"{wrapped(design, 16)}\n{metric} (%)")
     first = axes[0, 0]
     first.set_yticks(range(len(order)), order)
@@ -133,9 +137,13 @@ def paintings(findings: Findings) -> Figure:
     colours, table = population_colours(results.hierarchy), results.paintings
     table = table[table["chrom"].isin(table["chrom"].unique()[:_MOST_PAINTED_CHROMOSOMES])]
     tracks = [("truth", featured["setting"].iloc[0], "truth")]
-    tracks += [(method, setting, "calls") for setting, method in featured[["setting", "method"]].to_numpy()]
+    tracks += [
+        (method, setting, "calls") for setting, method in featured[["setting", "method"]].to_numpy()
+    ]
     table = table[table["setting"].isin(featured["setting"])]
-    extent = table.groupby("chrom", sort=False).agg(first=("first_bp", "min"), last=("last_bp", "max"))
+    extent = table.groupby("chrom", sort=False).agg(
+        first=("first_bp", "min"), last=("last_bp", "max")
+    )
     length = (extent["last"] - extent["first"]) / 1e6
     start = (length + 0.02 * length.sum()).cumsum().shift(fill_value=0)
     people = table["sample"].unique()[:8]
@@ -144,9 +152,16 @@ def paintings(findings: Findings) -> Figure:
     figure, axes = panels(len(people), 1, height, sharex=True)
     for panel, person in zip(axes[:, 0], people, strict=True):
         for place, (_, setting, kind) in enumerate(tracks):
-            rows = table[(table["sample"] == person) & (table["setting"] == setting) & (table["kind"] == kind)]
+            rows = table[
+                (table["sample"] == person)
+                & (table["setting"] == setting)
+                & (table["kind"] == kind)
+            ]
             for haplotype, tracts in rows.groupby("haplotype"):
-                left = tracts["chrom"].map(start) + (tracts["first_bp"] - tracts["chrom"].map(extent["first"])) / 1e6
+                left = (
+                    tracts["chrom"].map(start)
+                    + (tracts["first_bp"] - tracts["chrom"].map(extent["first"])) / 1e6
+                )
                 panel.broken_barh(
                     np.column_stack([left, (tracts["last_bp"] - tracts["first_bp"]) / 1e6]),
                     (place + 0.42 * (haplotype == 1) - 0.4, 0.38),
@@ -160,7 +175,9 @@ def paintings(findings: Findings) -> Figure:
     names = [f"Chromosome {name} ({mb:.0f} Mb)" for name, mb in length.items()]
     axes[-1, 0].set_xticks(start + length / 2, names)
     patches = [Patch(color=colours[name]) for name in present]
-    figure.legend(patches, present, loc="outside upper center", ncols=5, frameon=False, fontsize=8.5)
+    figure.legend(
+        patches, present, loc="outside upper center", ncols=5, frameon=False, fontsize=8.5
+    )
     return figure
 
 
@@ -195,9 +212,14 @@ def cost(findings: Findings) -> Figure:
         panel.plot(rows["cpu_seconds"], 100 * rows["value"], ls="", alpha=0.35, **look)
         winner = findings.scored[findings.scored["setting"] == setting]
         value, bars = percent_bars(winner)
-        panel.errorbar(winner["cpu_seconds"], value, yerr=bars, ls="", label=method, **look | {"ms": 8})
+        panel.errorbar(
+            winner["cpu_seconds"], value, yerr=bars, ls="", label=method, **look | {"ms": 8}
+        )
     seconds = findings.scored["cpu_seconds"].clip(lower=0.01)
-    limits = 10 ** np.floor(np.log10(seconds.min() / 1.2)), 10 ** np.ceil(np.log10(seconds.max() * 1.2))
+    limits = (
+        10 ** np.floor(np.log10(seconds.min() / 1.2)),
+        10 ** np.ceil(np.log10(seconds.max() * 1.2)),
+    )
     panel.set(xscale="log", xlim=limits, ylabel="Diploid concordance (%)")
     panel.set_xlabel("CPU seconds to train and call one replicate")
     panel.xaxis.set_major_formatter("{x:g}")

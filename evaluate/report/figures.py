@@ -27,4 +27,6 @@ def draw_figures(results: Results, names: list[str]) -> dict[str, dict[str, byte
         drawings[f"heat_map_{number}"] = partial(sweep_figures.heat_map, findings, method)
         drawings[f"curves_{number}"] = partial(sweep_figures.setting_curves, findings, method)
     with styled():
-        return {name: as_files(figure) for name in names if (figure := drawings[name]()) is not None}
+        return {
+            name: as_files(figure) for name in names if (figure := drawings[name]()) is not None
+        }

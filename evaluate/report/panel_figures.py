@@ -10,7 +10,9 @@ from laibench.evaluate.report.style import as_files, panels, population_colours,
 
 
 def _scatter(people: pd.DataFrame, hierarchy: Hierarchy) -> Figure:
-    views = [pair for pair in (("PC1", "PC2"), ("PC3", "PC4"), ("UMAP1", "UMAP2")) if pair[1] in people]
+    views = [
+        pair for pair in (("PC1", "PC2"), ("PC3", "PC4"), ("UMAP1", "UMAP2")) if pair[1] in people
+    ]
     colours = population_colours(hierarchy)
     figure, axes = panels(1, len(views), 3.9 + 0.2 * (len(colours) // 6))
     dropped = people[~people["kept"]]
@@ -20,9 +22,20 @@ def _scatter(people: pd.DataFrame, hierarchy: Hierarchy) -> Figure:
             for name, colour in colours.items()
             for rows in [people[people["population"] == name]]
         ]
-        dots.append(panel.scatter(dropped[x], dropped[y], s=26, facecolors="none", edgecolors="black", linewidths=0.4))
+        dots.append(
+            panel.scatter(
+                dropped[x], dropped[y], s=26, facecolors="none", edgecolors="black", linewidths=0.4
+            )
+        )
         panel.set(xlabel=x, ylabel=y)
-    figure.legend(dots, [*colours, "dropped"], loc="outside upper center", ncols=6, frameon=False, markerscale=2)
+    figure.legend(
+        dots,
+        [*colours, "dropped"],
+        loc="outside upper center",
+        ncols=6,
+        frameon=False,
+        markerscale=2,
+    )
     return figure
 
 
@@ -38,6 +51,11 @@ def _fst(fst: pd.DataFrame, hierarchy: Hierarchy) -> Figure:
     return figure
 
 
-def draw_panel_figures(people: pd.DataFrame, fst: pd.DataFrame, hierarchy: Hierarchy) -> dict[str, dict[str, bytes]]:
+def draw_panel_figures(
+    people: pd.DataFrame, fst: pd.DataFrame, hierarchy: Hierarchy
+) -> dict[str, dict[str, bytes]]:
     with styled():
-        return {"structure": as_files(_scatter(people, hierarchy)), "fst": as_files(_fst(fst, hierarchy))}
+        return {
+            "structure": as_files(_scatter(people, hierarchy)),
+            "fst": as_files(_fst(fst, hierarchy)),
+        }

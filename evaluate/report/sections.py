@@ -34,7 +34,9 @@ class _Lookup:
 
     def __init__(self, results: Results) -> None:
         rows = results.metrics.query("replicate == 'all' and split == 'test'")
-        keys = zip(*(rows[k] for k in ("setting", "queries", "metric", "level", "population")), strict=True)
+        keys = zip(
+            *(rows[k] for k in ("setting", "queries", "metric", "level", "population")), strict=True
+        )
         self._found = dict(zip(keys, rows[["value", "low", "high"]].to_numpy(), strict=True))
 
     def __call__(
@@ -88,14 +90,23 @@ def _answer(findings: Findings) -> Iterator[Block]:
     )
     if len(findings.differences):
         rows = [
-            [row["first"], row["second"], "tie" if row["tie"] else "better", difference(row["value"], row["low"], row["high"])]
+            [
+                row["first"],
+                row["second"],
+                "tie" if row["tie"] else "better",
+                difference(row["value"], row["low"], row["high"]),
+            ]
             for _, row in findings.differences.iterrows()
         ]
-        yield Table(["Method", "Against", "Verdict", "Points ahead, on the same people"], rows, labels=3)
+        yield Table(
+            ["Method", "Against", "Verdict", "Points ahead, on the same people"], rows, labels=3
+        )
     yield Heading("Populations that this panel cannot tell apart")
     pairs, best = findings.confusable_pairs(), findings.featured["method"].iloc[0]
     if not pairs:
-        yield Text(f"None of those tested: {best} gives under {CONFUSED_SHARE:.0%} of each population to any other.")
+        yield Text(
+            f"None of those tested: {best} gives under {CONFUSED_SHARE:.0%} of each population to any other."
+        )
         return
     yield Text(
         f"Even {best} gives {CONFUSED_SHARE:.0%} or more of one of these to the other, over all test "
@@ -137,11 +148,21 @@ def _settings(findings: Findings) -> Iterator[Block]:
             f"curves_{number}",
             "Test people, with the other keys at the winner's values. /M is the switches per Morgan that τ implies.",
         )
-    yield Picture("conditions", "Each method's winner under each condition. The figures below show the first condition.")
+    yield Picture(
+        "conditions",
+        "Each method's winner under each condition. The figures below show the first condition.",
+    )
     if len(findings.scored) > len(findings.featured):
         rows = [
-            [row["setting"], percent(row["tuning"]), with_interval(row["value"], row["low"], row["high"])]
-            + [percent(findings.yardstick(prefix, row["setting"])) for prefix in ("chance", "ceiling")]
+            [
+                row["setting"],
+                percent(row["tuning"]),
+                with_interval(row["value"], row["low"], row["high"]),
+            ]
+            + [
+                percent(findings.yardstick(prefix, row["setting"]))
+                for prefix in ("chance", "ceiling")
+            ]
             + [f"{row['window_cm']:.2g}", amount(row["cpu_seconds"])]
             for _, row in findings.scored.iterrows()
         ]
@@ -164,28 +185,53 @@ def _by_population(findings: Findings, lookup: _Lookup, setting: str, design: st
                 + [percent(lookup(setting, design, metric, *at)[0]) for metric in yardsticks]
             )
     header = ["Population", "Precision, %", "Recall, %", "Precision at t", "Recall at t"]
-    return Table([*header, "Chance precision", "Chance recall", "Ceiling recall"], rows, folded=f"{setting} on {design}")
+    return Table(
+        [*header, "Chance precision", "Chance recall", "Ceiling recall"],
+        rows,
+        folded=f"{setting} on {design}",
+    )
 
 
 def _accuracy(findings: Findings) -> Iterator[Block]:
     results, lookup = findings.results, _Lookup(findings.results)
-    cases = [(design, setting) for design in results.designs for setting in findings.featured["setting"]]
+    cases = [
+        (design, setting) for design in results.designs for setting in findings.featured["setting"]
+    ]
 
     def shares(metrics: dict[str, str], setting: str, design: str) -> list[str]:
         return [with_interval(*lookup(setting, design, metric)) for metric in metrics]
 
     yield Heading("Accuracy by design")
-    yield Picture("concordance", "Concordance by design. A percentage is the minor founder's expected share.")
+    yield Picture(
+        "concordance", "Concordance by design. A percentage is the minor founder's expected share."
+    )
     rows = [
         [design, setting, *shares(_SHARES, setting, design)]
-        + [percent(lookup(setting, design, f"{prefix}_{HEADLINE}")[0]) for prefix in ("chance", "ceiling")]
+        + [
+            percent(lookup(setting, design, f"{prefix}_{HEADLINE}")[0])
+            for prefix in ("chance", "ceiling")
+        ]
         for design, setting in cases
     ]
-    yield Table(["Design", "Method", *(f"{title}, %" for title in _SHARES.values()), "Chance", "Ceiling"], rows, 2)
+    yield Table(
+        ["Design", "Method", *(f"{title}, %" for title in _SHARES.values()), "Chance", "Ceiling"],
+        rows,
+        2,
+    )
     yield Heading("Accuracy by population")
-    yield Picture("precision_recall", "Precision and recall of the best calls, phase ignored, for the populations in each design.")
-    yield Picture("confusion", "Where each true population's length went, in percent, over all test people. Small shares are not printed.")
-    swept_thresholds = results.settings["setting"] if "threshold" in results.settings and len(results.settings) <= 6 else []
+    yield Picture(
+        "precision_recall",
+        "Precision and recall of the best calls, phase ignored, for the populations in each design.",
+    )
+    yield Picture(
+        "confusion",
+        "Where each true population's length went, in percent, over all test people. Small shares are not printed.",
+    )
+    swept_thresholds = (
+        results.settings["setting"]
+        if "threshold" in results.settings and len(results.settings) <= 6
+        else []
+    )
     for setting in dict.fromkeys([*findings.featured["setting"], *swept_thresholds]):
         yield from (_by_population(findings, lookup, setting, design) for design in results.designs)
     yield Heading("Tracts")
@@ -195,11 +241,18 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
         "while calls follow the query's phase, switch errors included.",
     )
     counts = ("true_switches_per_morgan", "called_switches_per_morgan", "breakpoint_error_cm")
-    lengths = [metric for metric in results.metrics["metric"].unique() if metric.startswith("recall_tracts_")]
+    lengths = [
+        metric
+        for metric in results.metrics["metric"].unique()
+        if metric.startswith("recall_tracts_")
+    ]
     lengths.sort(key=lambda metric: int(metric.split("_")[2].replace("+", "-").split("-")[0]))
     rows = [
         [design, setting, *(amount(lookup(setting, design, metric)[0]) for metric in counts)]
-        + [percent(lookup(setting, design, metric)[0]) for metric in (*lengths, "chance_recall", "ceiling_recall")]
+        + [
+            percent(lookup(setting, design, metric)[0])
+            for metric in (*lengths, "chance_recall", "ceiling_recall")
+        ]
         for design, setting in cases
     ]
     header = ["Design", "Method", "True switches /M", "Called /M", "Breakpoint error, cM"]
@@ -207,29 +260,47 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
     yield Table([*header, *bands, "Chance recall", "Ceiling recall"], rows, 2)
     rows = [
         [design, setting, f"{results.settings.set_index('setting')['t'][setting]:g}", *cells]
-        + [percent(lookup(setting, design, f"{prefix}_recall")[0]) for prefix in ("chance", "ceiling")]
+        + [
+            percent(lookup(setting, design, f"{prefix}_recall")[0])
+            for prefix in ("chance", "ceiling")
+        ]
         for design, setting in cases
         if set(cells := [percent(lookup(setting, design, m)[0]) for m in _CONFIDENCE]) != {NOTHING}
     ]
     if rows:
         yield Heading("Confidence")
-        yield Picture("calibration", "Points below the line are overconfident. Bins with under 0.5% of the calls are not shown.")
+        yield Picture(
+            "calibration",
+            "Points below the line are overconfident. Bins with under 0.5% of the calls are not shown.",
+        )
         header = ["Design", "Method", "t", *(f"{title}, %" for title in _CONFIDENCE.values())]
         yield Table([*header, "Chance recall", "Ceiling recall"], rows, 2)
 
 
 def _cost(results: Results) -> Iterator[Block]:
     yield Heading("Cost")
-    yield Picture("cost", "Accuracy against CPU time, without compilation. Faint points are a sweep's other settings.")
+    yield Picture(
+        "cost",
+        "Accuracy against CPU time, without compilation. Faint points are a sweep's other settings.",
+    )
     sums = dict.fromkeys(("wall_seconds", "cpu_seconds", "compile_seconds"), "sum")
     stages = results.runtime.assign(tasks=1).groupby(["method", "stage"], sort=False)
-    totals = stages.agg(sums | {"peak_memory_mb": "max", "tasks": "sum", "cached": "sum"}).reset_index()
+    totals = stages.agg(
+        sums | {"peak_memory_mb": "max", "tasks": "sum", "cached": "sum"}
+    ).reset_index()
     rows = [
         [method or "all", stage, *map(amount, costs), f"{cached} of {tasks}"]
-        for method, stage, *costs, tasks, cached in totals.sort_values("method", kind="stable").to_numpy()
+        for method, stage, *costs, tasks, cached in totals.sort_values(
+            "method", kind="stable"
+        ).to_numpy()
     ]
-    yield Table(["Method", "Stage", "Wall s", "CPU s", "Compiling s", "Peak MB", "Tasks cached"], rows, 2)
-    yield Text("Sums over all replicates and settings. A cached task shows what it cost when it ran.", "note")
+    yield Table(
+        ["Method", "Stage", "Wall s", "CPU s", "Compiling s", "Peak MB", "Tasks cached"], rows, 2
+    )
+    yield Text(
+        "Sums over all replicates and settings. A cached task shows what it cost when it ran.",
+        "note",
+    )
 
 
 def _founders(use: pd.DataFrame) -> list[str]:
@@ -247,7 +318,9 @@ def _provenance(results: Results) -> Iterator[Block]:
     yield Heading("Repeating this run")
     yield Text("Save this as study.toml and run: laibench run study.toml")
     yield Code(about["study"])
-    yield Text(", ".join(f"{name} {version}" for name, version in about["versions"].items()), "note")
+    yield Text(
+        ", ".join(f"{name} {version}" for name, version in about["versions"].items()), "note"
+    )
 
 
 def report_blocks(results: Results) -> Iterator[Block]:

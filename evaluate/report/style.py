@@ -81,7 +81,9 @@ def percent_bars(rows: pd.DataFrame) -> tuple[Any, Any]:
 
 def shared_legend(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 6), frameon=False)
+    figure.legend(
+        handles, labels, loc="outside upper center", ncols=min(len(labels), 6), frameon=False
+    )
 
 
 def as_files(figure: Figure) -> dict[str, bytes]:

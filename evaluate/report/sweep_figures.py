@@ -59,8 +59,13 @@ def heat_map(findings: Findings, method: str) -> Figure | None:
         if across == "tau":
             rates = rows.assign(rate=_implied_switches(rows)).pivot_table("rate", down, across)
             text += rates.map("\n{:.2g} switches/M".format)
-        sns.heatmap(grid, ax=panel, annot=text, fmt="", cmap="viridis", cbar=False, annot_kws={"size": 8})
-        corner = grid.columns.get_loc(winner[across].iloc[0]), grid.index.get_loc(winner[down].iloc[0])
+        sns.heatmap(
+            grid, ax=panel, annot=text, fmt="", cmap="viridis", cbar=False, annot_kws={"size": 8}
+        )
+        corner = (
+            grid.columns.get_loc(winner[across].iloc[0]),
+            grid.index.get_loc(winner[down].iloc[0]),
+        )
         panel.add_patch(Rectangle(corner, 1, 1, fill=False, ec="crimson", lw=2.5, clip_on=False))  # type: ignore[arg-type]
         panel.set_xticklabels([_tick(across, group) for _, group in rows.groupby(across)])
         panel.set_yticklabels([_tick(down, group) for _, group in rows.groupby(down)], rotation=0)
@@ -87,7 +92,9 @@ def setting_curves(findings: Findings, method: str) -> Figure | None:
     shown = [
         (key, metric)
         for key in keys
-        for metric in (("threshold_precision", "threshold_recall") if key == "threshold" else (HEADLINE,))
+        for metric in (
+            ("threshold_precision", "threshold_recall") if key == "threshold" else (HEADLINE,)
+        )
     ]
     columns = min(len(shown), 2)
     figure, axes = panels(-(-len(shown) // columns), columns, 0.4 + 3.2 * -(-len(shown) // columns))
@@ -97,7 +104,9 @@ def setting_curves(findings: Findings, method: str) -> Figure | None:
         line = _at_winner(rows, winner, [other for other in keys if other != key]).sort_values(key)
         overall = results.pooled(metric).query("population == ''")
         for number, design in enumerate(results.designs):
-            points = overall[overall["queries"] == design].set_index("setting").reindex(line["setting"])
+            points = (
+                overall[overall["queries"] == design].set_index("setting").reindex(line["setting"])
+            )
             _curve(panel, points, design, colours[design], 0.04 * number)
         panel.set_xticks(range(len(line)), [_tick(key, group) for _, group in line.groupby(key)])
         panel.set(xlabel=_axis_title(key, line), title=method)
@@ -114,7 +123,9 @@ def condition_curves(findings: Findings) -> Figure | None:
     panel = axes[0, 0]
     for number, (method, colour) in enumerate(method_colours(findings).items()):
         rows = findings.winners[findings.winners["method"] == method]
-        _curve(panel, rows.set_index("condition").reindex(conditions), method, colour, 0.03 * number)
+        _curve(
+            panel, rows.set_index("condition").reindex(conditions), method, colour, 0.03 * number
+        )
     ticks = [condition.replace(", ", "\n") for condition in conditions]
     panel.set_xticks(range(len(ticks)), ticks, rotation=90 if len(ticks) > 6 else 0)
     panel.set_ylabel("Diploid concordance (%)")

@@ -26,10 +26,14 @@ def _vcf(name: str, text: str, required: bool = False) -> Decorator:
 
 
 def _out(default: str) -> Decorator:
-    return click.option("--out", metavar="DIR", default=default, show_default=True, help="Output folder.")
+    return click.option(
+        "--out", metavar="DIR", default=default, show_default=True, help="Output folder."
+    )
 
 
-def _as_table(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+def _as_table(
+    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, Any]:
     """Values are TOML, or else plain words."""
     table = {}
     for pair in pairs:
@@ -45,19 +49,43 @@ def _as_table(context: click.Context, option: click.Parameter, pairs: tuple[str,
 
 def _labelled(required: bool) -> Decorator:
     return _together(
-        click.option("--labels", metavar="FILE", required=required, help="Each sample's population."),
+        click.option(
+            "--labels", metavar="FILE", required=required, help="Each sample's population."
+        ),
         _MAP,
         click.option("--exclude", metavar="POP", multiple=True, help="Leave a population out."),
         click.option("--merge", metavar="A,B=NAME", multiple=True, help="Join populations."),
         click.option("--hierarchy", metavar="FILE", help="Rows of child and parent."),
-        click.option("--label-column", metavar="NAME", help="The population column, by name or number."),
-        click.option("--chromosome", "chromosomes", metavar="NAME", multiple=True, help="Use only this one."),
-        click.option("--thin-cm", type=click.FloatRange(0), default=0, metavar="CM", help="Keep one site in every CM."),
+        click.option(
+            "--label-column", metavar="NAME", help="The population column, by name or number."
+        ),
+        click.option(
+            "--chromosome", "chromosomes", metavar="NAME", multiple=True, help="Use only this one."
+        ),
+        click.option(
+            "--thin-cm",
+            type=click.FloatRange(0),
+            default=0,
+            metavar="CM",
+            help="Keep one site in every CM.",
+        ),
     )
 
 
-_MAP = click.option("--map", metavar="FILE", multiple=True, help="A genetic map, GRCh37, GRCh38, or flat:RATE in cM/Mb.")
-_SET = click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, callback=_as_table, help="A method's setting.")
+_MAP = click.option(
+    "--map",
+    metavar="FILE",
+    multiple=True,
+    help="A genetic map, GRCh37, GRCh38, or flat:RATE in cM/Mb.",
+)
+_SET = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_as_table,
+    help="A method's setting.",
+)
 _SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Run on this dask cluster.")
 _STUDY = _together(
     click.argument("study", required=False),
@@ -78,7 +106,9 @@ def main() -> None:
 def _command(function: Callable[..., int | None]) -> click.Command:
     """Adds --jobs and progress, and turns our errors into a message and an exit status."""
 
-    @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+    @click.option(
+        "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"
+    )
     @functools.wraps(function)
     def guarded(**options: Any) -> None:
         from laibench.core.progress import showing_progress
@@ -92,7 +122,9 @@ def _command(function: Callable[..., int | None]) -> click.Command:
             click.echo(f"Error: {str(error) or 'out of memory.'}", err=True)
             status = 2 if isinstance(error, InputError) else 1
         except KeyboardInterrupt:
-            click.echo("Interrupted. Finished stages are cached: the same command carries on.", err=True)
+            click.echo(
+                "Interrupted. Finished stages are cached: the same command carries on.", err=True
+            )
             status = 130
         sys.exit(status)
 
@@ -137,7 +169,9 @@ def simulate(**options: Any) -> None:
     from laibench.commands.simulate import simulate
 
     counts = simulate(**options)["role"].value_counts()
-    click.echo(f"Wrote {options['out']}: {', '.join(f'{n:,} {role}' for role, n in counts.items())}.")
+    click.echo(
+        f"Wrote {options['out']}: {', '.join(f'{n:,} {role}' for role, n in counts.items())}."
+    )
 
 
 @_command
@@ -146,7 +180,9 @@ def simulate(**options: Any) -> None:
 @_labelled(required=True)
 @_vcf("--unlabelled", "Phased people without labels (arches, painter).")
 @_vcf("--admixed", "Admixed people for the smoother pools (composition).")
-@click.option("--partial-labels", metavar="FILE", help="Tracts of partly labelled references (arches).")
+@click.option(
+    "--partial-labels", metavar="FILE", help="Tracts of partly labelled references (arches)."
+)
 @_SET
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True)
 @click.option("--out", metavar="MODEL", help="The model file.  [default: METHOD.model]")
@@ -173,12 +209,20 @@ def infer(**options: Any) -> None:
 
 
 @_command
-@click.option("--truth", metavar="FILE", required=True, help="True ancestry, in any format we read.")
-@click.option("--calls", metavar="FILE", required=True, help="Tracts, BED, or another tool's output.")
+@click.option(
+    "--truth", metavar="FILE", required=True, help="True ancestry, in any format we read."
+)
+@click.option(
+    "--calls", metavar="FILE", required=True, help="Tracts, BED, or another tool's output."
+)
 @_MAP
 @_vcf("--sites", "The sites to count.")
-@click.option("--weight", metavar="bp|cm|sites", help="[default: sites, else cm, else bp, as known]")
-@click.option("--same-phase", is_flag=True, help="The haplotypes correspond: give haploid accuracy.")
+@click.option(
+    "--weight", metavar="bp|cm|sites", help="[default: sites, else cm, else bp, as known]"
+)
+@click.option(
+    "--same-phase", is_flag=True, help="The haplotypes correspond: give haploid accuracy."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def score(as_json: bool, **options: Any) -> None:
     """Score any tool's calls against the truth."""
@@ -198,7 +242,9 @@ def panel(**options: Any) -> None:
     from laibench.commands.panel import panel
 
     kept = panel(**options).people["kept"]
-    click.echo(f"Kept {kept.sum():,} of {len(kept):,} people. See {Path(options['out'], 'report.html')}.")
+    click.echo(
+        f"Kept {kept.sum():,} of {len(kept):,} people. See {Path(options['out'], 'report.html')}."
+    )
 
 
 @_command
@@ -221,7 +267,9 @@ def claims(**options: Any) -> int:
 @click.option("--study", metavar="STUDY", default="check", show_default=True)
 @click.option("--update", is_flag=True, help="Rewrite the baseline.")
 @click.option("--seed", type=click.IntRange(0), help="For the methods; the data stay the same.")
-@click.option("--max-slowdown", type=click.FloatRange(0), metavar="RATIO", help="Fail on runtime too.")
+@click.option(
+    "--max-slowdown", type=click.FloatRange(0), metavar="RATIO", help="Fail on runtime too."
+)
 @_out("check")
 @_SCHEDULER
 def check(**options: Any) -> int:

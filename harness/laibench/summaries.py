@@ -22,30 +22,48 @@ def of_run(results: Results, folder: Path) -> str:
     rows = [["method", "diploid concordance, %", "CPU s"]]
     if len(results.settings):
         for _, row in Findings(results).winners.iterrows():
-            rows.append([row["setting"], with_interval(row["value"], row["low"], row["high"]), amount(row["cpu_seconds"])])
+            rows.append(
+                [
+                    row["setting"],
+                    with_interval(row["value"], row["low"], row["high"]),
+                    amount(row["cpu_seconds"]),
+                ]
+            )
     failed = f"Failed tasks: {len(results.failures)}. " if len(results.failures) else ""
     return f"{_aligned(rows)}\n{failed}Report: {folder / 'report.html'}"
 
 
 def of_tasks(tasks: pd.DataFrame) -> str:
-    rows = [["cached" if cached else "to run", stage, task] for stage, task, cached in tasks.to_numpy()]
+    rows = [
+        ["cached" if cached else "to run", stage, task] for stage, task, cached in tasks.to_numpy()
+    ]
     return f"{_aligned(rows)}\n{len(tasks):,} tasks, {tasks['cached'].sum():,} cached."
 
 
 def of_score(score: "Score") -> str:
     overall = [
-        [metric, amount(value) if metric.endswith(("_morgan", "_cm")) else f"{with_interval(value, low, high)} %"]
+        [
+            metric,
+            amount(value)
+            if metric.endswith(("_morgan", "_cm"))
+            else f"{with_interval(value, low, high)} %",
+        ]
         for population, metric, value, low, high in score.metrics.to_numpy()
         if not population
     ]
     columns = ["precision", "recall", "dosage_r2"]
-    table = score.metrics.pivot_table("value", "population", "metric").reindex(columns=columns).drop("")
+    table = (
+        score.metrics.pivot_table("value", "population", "metric").reindex(columns=columns).drop("")
+    )
     rows = [[name, *map(percent, values)] for name, *values in table.reset_index().to_numpy()]
     header = ["population", *(f"{name}, %" for name in columns)]
     return f"{len(score.people):,} people, weighted by {score.weight}\n\n{_aligned(overall)}\n\n{_aligned([header, *rows])}"
 
 
 def of_cache(entries: pd.DataFrame, cleared: bool) -> str:
-    rows = [[stage, f"{count:,} entries", f"{size:,.1f} MB"] for stage, count, size in entries.to_numpy()]
+    rows = [
+        [stage, f"{count:,} entries", f"{size:,.1f} MB"]
+        for stage, count, size in entries.to_numpy()
+    ]
     total = f"{entries['megabytes'].sum():,.1f} MB {'cleared from' if cleared else 'in'} {entries.attrs['folder']}"
     return f"{_aligned(rows)}\n{total}".strip()

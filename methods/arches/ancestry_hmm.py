@@ -38,7 +38,13 @@ def _sum_over_neighbours(values: Array, state: Array, out: Array) -> None:
 
 @kernel
 def forward_backward(
-    emission: Array, opens: Array, state: Array, pi: Array, tau: float, forward: Array, posterior: Array
+    emission: Array,
+    opens: Array,
+    state: Array,
+    pi: Array,
+    tau: float,
+    forward: Array,
+    posterior: Array,
 ) -> tuple[float, float]:
     """Fill `forward` and `posterior`. Returns the log-likelihood and the expected moves."""
     windows, states = emission.shape

@@ -74,7 +74,14 @@ def _sketch(trie: Array, node: int, shares: Array) -> int:
 
 @inlined
 def _distance(
-    trie: Array, nodes: Array, paths: Array, shares: Array, i: int, j: int, rule: tuple[float, float], stack: Array
+    trie: Array,
+    nodes: Array,
+    paths: Array,
+    shares: Array,
+    i: int,
+    j: int,
+    rule: tuple[float, float],
+    stack: Array,
 ) -> float:
     """The largest difference in the chance of any downstream sequence; _APART past the cutoff.
 
@@ -94,7 +101,9 @@ def _distance(
 
 
 @inlined
-def _search(trie: Array, a: int, b: int, per_a: float, per_b: float, cutoff: float, stack: Array) -> float:
+def _search(
+    trie: Array, a: int, b: int, per_a: float, per_b: float, cutoff: float, stack: Array
+) -> float:
     largest, depth = 0.0, 0
     while True:
         for allele in range(2):
@@ -225,4 +234,4 @@ def _build(haplotypes: Array, scale: float, shift: float) -> tuple[Array, Array,
 
 def build_graph(haplotypes: Array, scale: float, shift: float) -> Graph:
     """From complete haplotypes of shape (haplotypes, sites). Their order does not matter."""
-    return Graph(*_build(np.ascontiguousarray(haplotypes, np.int8), scale, shift))
+    return Graph(*_build(np.ascontiguousarray(haplotypes, np.int8), float(scale), float(shift)))

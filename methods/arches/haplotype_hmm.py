@@ -66,7 +66,9 @@ _FITS = _fit_table()
 def _fit_every_lane(genotype: Array, haploid: bool, fits: Any) -> None:
     for site in range(len(fits)):
         for dosage in range(3):
-            fits[site, dosage] = splat(_FITS[genotype[0, site], genotype[1 - haploid, site], dosage])
+            fits[site, dosage] = splat(
+                _FITS[genotype[0, site], genotype[1 - haploid, site], dosage]
+            )
 
 
 @inlined
@@ -85,7 +87,13 @@ def _threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> 
 
 @kernel
 def forward_backward(
-    levels: Array, child: Array, chance: Array, fits: Any, haploid: bool, trim: float, work: Workspace
+    levels: Array,
+    child: Array,
+    chance: Array,
+    fits: Any,
+    haploid: bool,
+    trim: float,
+    work: Workspace,
 ) -> None:
     """Fill `work`. `fits[site, dosage]` says in each lane whether that dosage fits its genotype.
 
@@ -119,7 +127,10 @@ def forward_backward(
                     flow = with_ref if haploid else with_ref * v0 + with_alt * v1
                     if not any_above(flow, zero):
                         continue
-                    a, b = np.uint32(child[u, x]), np.uint32(child[u, x] if haploid else child[v, y])
+                    a, b = (
+                        np.uint32(child[u, x]),
+                        np.uint32(child[u, x] if haploid else child[v, y]),
+                    )
                     a, b = min(a, b), max(a, b)
                     # A stale slot points outside this level, or at another pair.
                     target = slot[a, b]

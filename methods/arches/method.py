@@ -102,7 +102,9 @@ class Arches(Method[ArchesSettings]):
             rng = random_stream(seed, "window", panel.genotypes.sites.position[span.start])
             genotypes, phased = _by_person(cohort, span)[people], cohort.phased[people]
             model = fit_window_model(genotypes, phased, settings, rng)
-            return model, np.sum([model.visits(r, 2 * count, rng) for r in annotators(span)], axis=0)
+            return model, np.sum(
+                [model.visits(r, 2 * count, rng) for r in annotators(span)], axis=0
+            )
 
         def train_window(span: slice) -> tuple[Graph, Array, Array | None]:
             model, visits = annotated(span, slice(None))
@@ -142,7 +144,9 @@ class Arches(Method[ArchesSettings]):
                 pairs.append(model.pair_log_likelihoods(ratios, genotypes))
                 haplotypes.append(np.zeros((len(query), 2, ratios.shape[1]), np.float32))
                 if phased.any():
-                    haplotypes[-1][phased] = model.haplotype_log_likelihoods(ratios, genotypes[phased])
+                    haplotypes[-1][phased] = model.haplotype_log_likelihoods(
+                        ratios, genotypes[phased]
+                    )
             return _relative(np.sum(pairs, axis=0)), _relative(np.sum(haplotypes, axis=0))
 
         pairs, haplotypes = zip(*parallel_map(read_group, tiling.members), strict=True)

@@ -23,7 +23,11 @@ class WindowModel:
 
     @cached_property
     def _hmm(self) -> tuple[Array, Array, Array]:
-        return self.graph.levels, self.graph.child, self.graph.edge_chances(self.settings.edge_error)
+        return (
+            self.graph.levels,
+            self.graph.child,
+            self.graph.edge_chances(self.settings.edge_error),
+        )
 
     @cached_property
     def _work(self) -> Workspace:
@@ -34,12 +38,16 @@ class WindowModel:
         settings, genotypes = self.settings, references.genotypes
         visits = np.zeros((groups, len(self.graph.child) - 1))
         draws = settings.draws if settings.hidden else 1
-        as_bytes = genotypes.reshape(-1, 2 * genotypes.shape[2]).view(f"S{2 * genotypes.shape[2]}").ravel()
+        as_bytes = (
+            genotypes.reshape(-1, 2 * genotypes.shape[2]).view(f"S{2 * genotypes.shape[2]}").ravel()
+        )
         order, kind = np.argsort(as_bytes), 2 * references.group + references.haploid
         for each in np.unique(kind).tolist():
             rows, state = order[kind[order] == each], rng.integers(2**63, dtype=np.uint64)
-            sampling = draws, settings.hidden, state, settings.trim
-            annotate(*self._hmm, genotypes[rows], each % 2 == 1, *sampling, self._work, visits[each // 2])
+            sampling = draws, settings.hidden, state, settings.annotation_trim
+            annotate(
+                *self._hmm, genotypes[rows], each % 2 == 1, *sampling, self._work, visits[each // 2]
+            )
         return visits
 
     def ratios(self, visits: Array) -> Array:

@@ -37,14 +37,18 @@ class Classifier:
     def classify(self, blocks: Array) -> Array:
         """The population of each haplotype."""
         batches = slices(len(blocks), _CELLS_AT_ONCE // len(self.references) + 1)
-        similarities = (string_kernel(blocks[rows], self.references, self.sites) for rows in batches)
+        similarities = (
+            string_kernel(blocks[rows], self.references, self.sites) for rows in batches
+        )
         return np.concatenate([self._decide(similarity) for similarity in similarities])
 
     def _decide(self, similarity: Array) -> Array:
         if self.against_all:
             return np.asarray((similarity @ self.coefficients + self.bias.diagonal()).argmax(1))
         spans = [slice(*pair) for pair in zip(self.bounds[:-1], self.bounds[1:], strict=True)]
-        return vote(np.stack([similarity[:, s] @ self.coefficients[s] for s in spans], 1), self.bias)
+        return vote(
+            np.stack([similarity[:, s] @ self.coefficients[s] for s in spans], 1), self.bias
+        )
 
 
 @kernel
@@ -89,7 +93,9 @@ def fit_classifiers(
     rows = np.ascontiguousarray(references).view(f"V{references.itemsize * references.shape[1]}")
     _, first, point = np.unique(rows.ravel(), return_index=True, return_inverse=True)
     points = references[first]
-    held_out = sum_by(np.full(len(point), cost), (count, len(points), LANES), population, point, folds)
+    held_out = sum_by(
+        np.full(len(point), cost), (count, len(points), LANES), population, point, folds
+    )
     capacity = (held_out.sum(axis=2, keepdims=True) - held_out).clip(0).astype(np.float32)
     # A point's coefficient is stored on one of its copies in the population.
     copy = np.full((count, len(points)), -1)
@@ -99,7 +105,9 @@ def fit_classifiers(
     bias = np.zeros((fits, count, count), np.float32)
     if against_all:
         check_memory("One against all", 8 * len(points) ** 2, "Use one against one.")
-    whole = string_kernel(points, points, sites) if against_all or len(points) <= _WHOLE_GRAM else None
+    whole = (
+        string_kernel(points, points, sites) if against_all or len(points) <= _WHOLE_GRAM else None
+    )
     if against_all and whole is not None:
         for a in range(count):
             others = np.delete(capacity, a, axis=0).sum(axis=0)
@@ -111,7 +119,9 @@ def fit_classifiers(
             gram = string_kernel(points[used], points[used], sites)
         else:
             gram = _submatrix(whole, used.astype(np.uint32))
-        signed, offsets = solve(gram, capacity[a].take(used, 0), capacity[b].take(used, 0), _TOLERANCE)
+        signed, offsets = solve(
+            gram, capacity[a].take(used, 0), capacity[b].take(used, 0), _TOLERANCE
+        )
         bias[:, a, b], bias[:, b, a] = offsets[:fits], -offsets[:fits]
         in_a = copy[a, used] >= 0
         coefficients[:, copy[a, used[in_a]], b] = signed[in_a, :fits].T

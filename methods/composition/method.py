@@ -151,7 +151,9 @@ class Composition(Method[CompositionSettings]):
             "log_call_rates": pools.log_call_rates,
         }
         if settings.recalibrate:
-            best, posteriors, _ = _smooth(layout, calibration, held_out["rehearsal_calls"], settings)
+            best, posteriors, _ = _smooth(
+                layout, calibration, held_out["rehearsal_calls"], settings
+            )
             truth = held_out["rehearsal_truth"].transpose(0, 2, 1)
             calibration["recalibration"] = fit_recalibration(best, posteriors, truth)
         return calibration

@@ -37,7 +37,13 @@ def as_blocks(alleles: Array) -> Array:
 
 @kernel
 def _fill(
-    patterns: Array, bounds: Array, which: Array, right: Array, padding: int, runs: Array, out: Array
+    patterns: Array,
+    bounds: Array,
+    which: Array,
+    right: Array,
+    padding: int,
+    runs: Array,
+    out: Array,
 ) -> None:
     blocks = len(right)
     tile = np.empty((len(patterns), _TILE), np.uint32)

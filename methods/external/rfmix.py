@@ -39,7 +39,13 @@ class Rfmix(Tool[RfmixSettings]):
         for number, chromosome in enumerate(chromosomes):
             calls = folder / f"rfmix{number}.msp.tsv"
             arguments = [
-                *(settings.program, "-f", folder / "query.vcf.gz", "-r", folder / "reference.vcf.gz"),
+                *(
+                    settings.program,
+                    "-f",
+                    folder / "query.vcf.gz",
+                    "-r",
+                    folder / "reference.vcf.gz",
+                ),
                 *("-m", labels, "-g", folder / "map.tsv", "-o", folder / f"rfmix{number}"),
                 *("-s", settings.window, "-c", settings.window, "-G", settings.generations),
                 *("-e", settings.em_steps, "-t", settings.trees),

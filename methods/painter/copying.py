@@ -55,8 +55,14 @@ def filtered_shares(
     look = 0
     for block in range(looks[-1] + 1):
         straight, crossed = (1 - jump[block]) * (1 - swap[block]), (1 - jump[block]) * swap[block]
-        first_keeps, first_gives = np.float32(straight / first_total), np.float32(crossed / first_total)
-        second_keeps, second_gives = np.float32(straight / second_total), np.float32(crossed / second_total)
+        first_keeps, first_gives = (
+            np.float32(straight / first_total),
+            np.float32(crossed / first_total),
+        )
+        second_keeps, second_gives = (
+            np.float32(straight / second_total),
+            np.float32(crossed / second_total),
+        )
         fresh, row = np.float32(jump[block]), donors[block]
         first_byte, second_byte = query[0, block], query[1, block]
         first_called, second_called = called[0, block], called[1, block]

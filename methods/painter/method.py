@@ -44,8 +44,13 @@ def _train_parts(panel: Panel, folds: Array, settings: PainterSettings, seed: in
                 for fold in range(FOLDS):
                     bred = rehearse(here, folds, fold, _REHEARSED_PER_FOLD, seed)
                     donors = donor_arrays(here.take_people(np.flatnonzero(folds != fold)))
-                    painted.append(paint(donors, windows, bred.genotypes, settings) | {"truth": bred.truth(windows)})
-                held_out = {key: np.concatenate([each[key] for each in painted]) for key in painted[0]}
+                    painted.append(
+                        paint(donors, windows, bred.genotypes, settings)
+                        | {"truth": bred.truth(windows)}
+                    )
+                held_out = {
+                    key: np.concatenate([each[key] for each in painted]) for key in painted[0]
+                }
                 held_out["opens"] = windows.opens_chromosome[None]
             parts.append(Trained(windows, donor_arrays(here), held_out))
             advance()
@@ -61,7 +66,9 @@ def _recruits(
     scorer = Scorer.fit(held_out, held_out["truth"], held_out["opens"][0], usual)
     opens = Windows.join([part.windows for part in parts]).opens_chromosome
     order = random_stream(seed, "recruits").permutation(len(unlabelled))
-    candidates = unlabelled.take_people(np.sort(order[: _RECRUITS_PER_REFERENCE * len(panel.genotypes)]))
+    candidates = unlabelled.take_people(
+        np.sort(order[: _RECRUITS_PER_REFERENCE * len(panel.genotypes)])
+    )
     shares, batches = [], slices(len(candidates), _RECRUITS_AT_ONCE)
     with progress_bar("Labelling the unlabelled", len(batches)) as advance:
         for batch in batches:
@@ -74,7 +81,9 @@ def _recruits(
             advance()
     everybody = np.concatenate(shares)
     sure = np.flatnonzero(everybody.max(axis=1) >= _RECRUIT_SHARE)
-    return replace(panel, genotypes=candidates.take_people(sure), population=everybody[sure].argmax(axis=1))
+    return replace(
+        panel, genotypes=candidates.take_people(sure), population=everybody[sure].argmax(axis=1)
+    )
 
 
 class Painter(Method[PainterSettings]):
@@ -97,13 +106,17 @@ class Painter(Method[PainterSettings]):
         folds = np.pad(folds, (0, len(recruits.population)), constant_values=_NO_FOLD)
         return _train_parts(enlarged, folds, settings, seed)
 
-    def calibrate(self, layout: Layout, held_out: Arrays, settings: PainterSettings, seed: int) -> Arrays:
+    def calibrate(
+        self, layout: Layout, held_out: Arrays, settings: PainterSettings, seed: int
+    ) -> Arrays:
         truth, opens = held_out["truth"], held_out["opens"][0]
         scorer = Scorer.fit(held_out, truth, opens, settings)
         calibration = asdict(scorer)
         if settings.recalibrate:
             best, posteriors, _ = smooth_people(scorer, held_out, opens, settings)
-            calibration["recalibration"] = fit_recalibration(best, posteriors, truth.transpose(0, 2, 1))
+            calibration["recalibration"] = fit_recalibration(
+                best, posteriors, truth.transpose(0, 2, 1)
+            )
         return calibration
 
     def evidence(self, trained: Trained, query: Genotypes, settings: PainterSettings) -> Arrays:

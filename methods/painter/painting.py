@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays
+from laibench.core.arrays import Arrays
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
 from laibench.core.parallel import parallel_map
@@ -22,7 +22,9 @@ def genetic_windows(sites: Sites, window_cm: float) -> Windows:
     """One chromosome's windows, spaced half by cM and half by sites so that none is empty."""
     length = sites.lengths_cm[0]
     count = max(1, round(min(length / window_cm, len(sites) / _FEWEST_SITES)))
-    progress = ((sites.cm - sites.cm[0]) / max(length, 1e-9) + np.arange(len(sites)) / len(sites)) / 2
+    progress = (
+        (sites.cm - sites.cm[0]) / max(length, 1e-9) + np.arange(len(sites)) / len(sites)
+    ) / 2
     starts = np.searchsorted(progress, np.arange(count) / count).clip(0, len(sites) - 1)
     return Windows(sites, np.unique(starts))
 
@@ -45,7 +47,11 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
     jump = np.concatenate([[1], -np.expm1(-settings.jump_rate * gaps), [1]])
     steps = (np.arange(LOOKS_IN_A_WINDOW) + 0.5) / LOOKS_IN_A_WINDOW
     # A look lies between two blocks, and sees the one on each side.
-    edges = ((windows.starts[:, None] + windows.sizes[:, None] * steps) / BLOCK + 0.5).astype(int).ravel()
+    edges = (
+        ((windows.starts[:, None] + windows.sizes[:, None] * steps) / BLOCK + 0.5)
+        .astype(int)
+        .ravel()
+    )
     from_left, from_right = (edges - 1).clip(0, blocks - 1), (blocks - 1 - edges[::-1]).clip(0)
     directions = (
         (slice(None), donors["donors"], jump[:-1], from_left),
@@ -55,7 +61,9 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
     shares = np.empty((len(query), len(windows), 2, 2 * LOOKS_IN_A_WINDOW, count), np.float16)
 
     def paint_person(person: int) -> None:
-        alleles, called = (bits[2 * person : 2 * person + 2] for bits in (query.alt_bits, called_bits))
+        alleles, called = (
+            bits[2 * person : 2 * person + 2] for bits in (query.alt_bits, called_bits)
+        )
         heterozygous = np.bitwise_count((alleles[0] ^ alleles[1]) & called[0] & called[1])
         swap = (1 - (1 - 2 * settings.switch_rate) ** heterozygous.astype(float)) / 2
         seen = np.empty((2, len(edges), 2, count), np.float32)

@@ -25,7 +25,9 @@ _LAGS = (1, 2)
 
 
 def emissions(scores: Array) -> Array:
-    return np.asarray(np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), _LEAST_LOG_EMISSION)))
+    return np.asarray(
+        np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), _LEAST_LOG_EMISSION))
+    )
 
 
 def _copying_profiles(shares: Array, truth: Array) -> Array:
@@ -130,16 +132,20 @@ class Scorer:
 
             losses, errors = in_batches(errors_of, len(truth))
             errors, cross = errors.reshape(-1, count), values[used + count :]
-            gradient = np.concatenate([
-                weight_axes.T @ (features.reshape(len(features), -1) @ errors.ravel()),
-                _MINOR * errors.sum(axis=0, dtype=float),
-                (cross_axes.T @ (own.T @ errors)).ravel(),
-            ])
+            gradient = np.concatenate(
+                [
+                    weight_axes.T @ (features.reshape(len(features), -1) @ errors.ravel()),
+                    _MINOR * errors.sum(axis=0, dtype=float),
+                    (cross_axes.T @ (own.T @ errors)).ravel(),
+                ]
+            )
             scale = 10 / truth[..., 0].size
             gradient = scale * gradient + _RIDGE * np.pad(cross, (used + count, 0))
             return scale * losses.sum() + _RIDGE * cross @ cross / 2, gradient
 
         start = np.zeros(used + count + count**2)
         start[:used] = np.linalg.solve(weight_axes[:used], np.eye(used)[0])
-        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS})
+        best = minimize(
+            loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}
+        )
         return unpacked(best.x)

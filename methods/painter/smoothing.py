@@ -34,7 +34,9 @@ def smooth_people(
         # Along the long tracts of recent admixture, more of the evidence is repeated.
         rates = np.log(transitions.change_rates.clip(_RECENT_RATE))
         tempering = np.interp(rates, np.log([_RECENT_RATE, _OLD_RATE]), temperings)
-        smoother = Smoother(opens, emissions(scores * tempering.astype(np.float32)[:, None, None, None]))
+        smoother = Smoother(
+            opens, emissions(scores * tempering.astype(np.float32)[:, None, None, None])
+        )
         for _ in range(settings.em_steps):
             expected = smoother.expect(transitions)
             transitions = maximise(expected, transitions, shared_leave=True)

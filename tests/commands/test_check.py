@@ -11,7 +11,9 @@ from tests.toys import laibench, toy_study
 
 
 def baseline(values, cost=1):
-    return Baseline(data="", versions={}, settings={"m": Recorded(cost=cost, concordance={"q": list(values)})})
+    return Baseline(
+        data="", versions={}, settings={"m": Recorded(cost=cost, concordance={"q": list(values)})}
+    )
 
 
 def test_only_a_drop_that_is_real_and_matters_fails():
@@ -19,17 +21,36 @@ def test_only_a_drop_that_is_real_and_matters_fails():
     before, noise = rng.random(500), rng.normal(0, 0.03, 500)
     noise -= noise.mean()
     changes = [noise, noise - 0.01, noise + 0.05, 10 * noise - 0.01, np.full(500, -0.002)]
-    assert [compare(baseline(before), baseline(before + c), [], None).status for c in changes] == [0, 1, 0, 0, 0]
+    assert [compare(baseline(before), baseline(before + c), [], None).status for c in changes] == [
+        0,
+        1,
+        0,
+        0,
+        0,
+    ]
 
 
 def test_runtime_fails_only_on_request():
-    assert [compare(baseline([1, 1]), baseline([1, 1], 3), [], limit).status for limit in (None, 4, 2)] == [0, 0, 1]
+    assert [
+        compare(baseline([1, 1]), baseline([1, 1], 3), [], limit).status for limit in (None, 4, 2)
+    ] == [0, 0, 1]
 
 
 def test_check_passes_fails_and_knows_when_it_cannot_compare(toy_files, tmp_path):
     def check(*options, **tables):
         (tmp_path / "s.toml").write_text(tomli_w.dumps(toy_study(toy_files, **tables)))
-        finished = laibench("check", "--study", tmp_path / "s.toml", "--baseline", tmp_path / "b.json", "--out", tmp_path / "out", "--jobs", 1, *options)
+        finished = laibench(
+            "check",
+            "--study",
+            tmp_path / "s.toml",
+            "--baseline",
+            tmp_path / "b.json",
+            "--out",
+            tmp_path / "out",
+            "--jobs",
+            1,
+            *options,
+        )
         return finished.returncode
 
     assert check() == 2

@@ -12,34 +12,86 @@ from tests.toys import laibench, rows_of, toy, unphased, with_alleles
 
 
 def training(files):
-    return ["--reference", files / "reference.vcf.gz", "--labels", files / "reference.tsv", "--map", files / "map.tsv"]
+    return [
+        "--reference",
+        files / "reference.vcf.gz",
+        "--labels",
+        files / "reference.tsv",
+        "--map",
+        files / "map.tsv",
+    ]
 
 
 @pytest.fixture(scope="module")
 def models(toy_files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     for method in ("composition", "arches"):
-        assert laibench("train", method, *training(toy_files), "--set", "window=60", "--out", folder / method).returncode == 0
+        assert (
+            laibench(
+                "train",
+                method,
+                *training(toy_files),
+                "--set",
+                "window=60",
+                "--out",
+                folder / method,
+            ).returncode
+            == 0
+        )
     return folder
 
 
 def test_the_commands_and_the_api_agree(toy_files, models, tmp_path):
     query, truth = toy_files / "query.vcf.gz", toy_files / "truth.tsv"
-    assert laibench("infer", models / "composition", "--query", query, "--out", tmp_path / "calls").returncode == 0
-    printed = json.loads(laibench("score", "--truth", truth, "--calls", tmp_path / "calls/tracts.tsv", "--sites", query, "--json").stdout)
-    model = api.train("composition", reference=toy_files / "reference.vcf.gz", labels=toy_files / "reference.tsv", map=toy_files / "map.tsv", settings={"window": 60})
-    assert printed == api.score(truth=truth, calls=api.infer(model, query=query).tracts, sites=query).as_dict()
+    assert (
+        laibench(
+            "infer", models / "composition", "--query", query, "--out", tmp_path / "calls"
+        ).returncode
+        == 0
+    )
+    printed = json.loads(
+        laibench(
+            "score",
+            "--truth",
+            truth,
+            "--calls",
+            tmp_path / "calls/tracts.tsv",
+            "--sites",
+            query,
+            "--json",
+        ).stdout
+    )
+    model = api.train(
+        "composition",
+        reference=toy_files / "reference.vcf.gz",
+        labels=toy_files / "reference.tsv",
+        map=toy_files / "map.tsv",
+        settings={"window": 60},
+    )
+    assert (
+        printed
+        == api.score(truth=truth, calls=api.infer(model, query=query).tracts, sites=query).as_dict()
+    )
     assert printed["diploid_concordance"] > 0.9
     assert printed["unassigned"] == 0
     assert set(printed["precision"]) == set(printed["recall"]) == {"East", "South", "West"}
 
 
-@pytest.mark.parametrize(("name", "file"), [("rfmix", "calls.msp.tsv"), ("flare", "calls.anc.vcf.gz"), ("bed", "calls.bed")])
-def test_other_formats_hold_the_same_calls_across_batches(toy_files, models, tmp_path, monkeypatch, name, file):
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("rfmix", "calls.msp.tsv"), ("flare", "calls.anc.vcf.gz"), ("bed", "calls.bed")],
+)
+def test_other_formats_hold_the_same_calls_across_batches(
+    toy_files, models, tmp_path, monkeypatch, name, file
+):
     whole = api.infer(models / "composition", query=toy_files / "query.vcf.gz")
     monkeypatch.setattr("laibench.commands.infer._MOST_IN_A_BATCH", 16)
-    batched = api.infer(models / "composition", query=toy_files / "query.vcf.gz", format=name, out=tmp_path / "out")
-    assert rows_of(read_ancestry(tmp_path / "out" / file)) == rows_of(read_ancestry(tmp_path / "out/tracts.tsv"))
+    batched = api.infer(
+        models / "composition", query=toy_files / "query.vcf.gz", format=name, out=tmp_path / "out"
+    )
+    assert rows_of(read_ancestry(tmp_path / "out" / file)) == rows_of(
+        read_ancestry(tmp_path / "out/tracts.tsv")
+    )
     assert batched.tracts.astype(str).equals(whole.tracts.astype(str))
     np.testing.assert_array_equal(batched.posteriors, whole.posteriors)
     pd.testing.assert_frame_equal(batched.proportions, whole.proportions, atol=1e-5)
@@ -52,11 +104,23 @@ def test_unphased_calls_are_marked(models, tmp_path):
 
 
 def test_a_query_with_one_chromosome_and_fewer_sites(models, toy_files, tmp_path):
-    found = api.infer(models / "composition", query=toy().query.take_sites(np.flatnonzero(np.arange(2400) % 4)[900:]), format="flare", out=tmp_path / "out")
+    found = api.infer(
+        models / "composition",
+        query=toy().query.take_sites(np.flatnonzero(np.arange(2400) % 4)[900:]),
+        format="flare",
+        out=tmp_path / "out",
+    )
     truth = toy().truth.to_frame().query("chrom == '2'")
     assert set(found.tracts["chrom"]) == {"2"}
-    assert api.score(truth=truth, calls=tmp_path / "out/calls.anc.vcf.gz")["diploid_concordance"] > 0.9
-    assert json.loads((tmp_path / "out/manifest.json").read_text())["preflight"]["sites"]["absent, and treated as missing"] == 300
+    assert (
+        api.score(truth=truth, calls=tmp_path / "out/calls.anc.vcf.gz")["diploid_concordance"] > 0.9
+    )
+    assert (
+        json.loads((tmp_path / "out/manifest.json").read_text())["preflight"]["sites"][
+            "absent, and treated as missing"
+        ]
+        == 300
+    )
 
 
 def test_references_are_noted_as_queries_and_refused_in_scoring(models, tmp_path, caplog):
@@ -69,11 +133,17 @@ def test_references_are_noted_as_queries_and_refused_in_scoring(models, tmp_path
 def test_bad_input_exits_with_2_and_leaves_nothing(toy_files, models, tmp_path):
     blank = toy().query.alleles()
     blank[-2:] = -1
-    queries = {"unphased": unphased(toy().query), "few": toy().query.take_sites(np.arange(0, 2400, 10)), "blank": with_alleles(toy().query, blank)}
+    queries = {
+        "unphased": unphased(toy().query),
+        "few": toy().query.take_sites(np.arange(0, 2400, 10)),
+        "blank": with_alleles(toy().query, blank),
+    }
     for name, genotypes in queries.items():
         write_genotypes(tmp_path / f"{name}.vcf.gz", genotypes)
     (tmp_path / "strangers.tsv").write_text("x\tA\ny\tB\n")
-    (tmp_path / "small.tsv").write_text((toy_files / "reference.tsv").read_text().replace("West00\tWest", "West00\tTiny"))
+    (tmp_path / "small.tsv").write_text(
+        (toy_files / "reference.tsv").read_text().replace("West00\tWest", "West00\tTiny")
+    )
     (tmp_path / "cut.model").write_bytes((models / "arches").read_bytes()[:5000])
     infer = ["infer", models / "composition", "--query"]
     cases = {
@@ -81,8 +151,19 @@ def test_bad_input_exits_with_2_and_leaves_nothing(toy_files, models, tmp_path):
         "few.vcf.gz: it shares only 240 of the model's 2,400": [*infer, tmp_path / "few.vcf.gz"],
         "q19 are missing": [*infer, tmp_path / "blank.vcf.gz"],
         "nothing.vcf: No such file": [*infer, tmp_path / "nothing.vcf"],
-        "cut.model: this model is damaged": ["infer", tmp_path / "cut.model", "--query", toy_files / "query.vcf.gz"],
-        "strangers.tsv: no row names a sample": ["train", "arches", *training(toy_files), "--labels", tmp_path / "strangers.tsv"],
+        "cut.model: this model is damaged": [
+            "infer",
+            tmp_path / "cut.model",
+            "--query",
+            toy_files / "query.vcf.gz",
+        ],
+        "strangers.tsv: no row names a sample": [
+            "train",
+            "arches",
+            *training(toy_files),
+            "--labels",
+            tmp_path / "strangers.tsv",
+        ],
         "Tiny (1)": ["train", "arches", *training(toy_files), "--labels", tmp_path / "small.tsv"],
     }
     for cause, arguments in cases.items():
@@ -105,7 +186,14 @@ def test_african_americans_come_out_about_78_percent_yoruba(shared):
     labels = pd.read_csv(folder / "samples.tsv", sep="\t", index_col=0)["population"]
     query, shares = everybody.take_people(np.flatnonzero(labels == "ASW")), []
     for method in ("composition", "arches"):
-        model = api.train(method, reference=everybody, labels=labels[labels.isin(["CEU", "YRI"])], map=folder / "sites.map")
-        shares.append(api.infer(model, query=query).proportions.query("population == 'YRI'")["proportion"])
+        model = api.train(
+            method,
+            reference=everybody,
+            labels=labels[labels.isin(["CEU", "YRI"])],
+            map=folder / "sites.map",
+        )
+        shares.append(
+            api.infer(model, query=query).proportions.query("population == 'YRI'")["proportion"]
+        )
         assert 0.74 < shares[-1].mean() < 0.82
     assert np.corrcoef(shares)[0, 1] >= 0.97

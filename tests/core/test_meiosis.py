@@ -47,7 +47,9 @@ def test_crossovers_follow_the_map():
 def test_tract_counts_and_lengths_by_generation(generations, share):
     ancestry = pulse(even_sites(4000, 300), 1500, generations, share)
     ends = (ancestry[:, :-1] & ~ancestry[:, 1:]).sum()
-    assert ends / len(ancestry) == pytest.approx(3 * (generations - 1) * share * (1 - share), rel=0.05)
+    assert ends / len(ancestry) == pytest.approx(
+        3 * (generations - 1) * share * (1 - share), rel=0.05
+    )
     mean_cm = ancestry.mean() * 300 * len(ancestry) / ends
     assert mean_cm == pytest.approx(100 / ((generations - 1) * (1 - share)), rel=0.06)
 
@@ -79,8 +81,12 @@ def test_inbreeding_agrees_with_msprimes_pedigree_simulation():
         num_replicates=2500,
         random_seed=1,
     )
-    theirs = np.array([sum(t.span for t in ts.trees() if t.num_roots == 1) for ts in replicates]) / 1e8
-    mosaic = trace_pedigree(even_sites(400, 100), *copies(SIBLING_MATING, 10_000), np.random.default_rng(0))
+    theirs = (
+        np.array([sum(t.span for t in ts.trees() if t.num_roots == 1) for ts in replicates]) / 1e8
+    )
+    mosaic = trace_pedigree(
+        even_sites(400, 100), *copies(SIBLING_MATING, 10_000), np.random.default_rng(0)
+    )
     source = mosaic.paint(np.arange(100_000, dtype=np.int32))
     ours = (source[::2] == source[1::2]).mean(axis=1)
     assert ours.mean() == pytest.approx(theirs.mean(), abs=0.02)
@@ -91,7 +97,9 @@ def test_inbreeding_agrees_with_msprimes_pedigree_simulation():
 @given(st.integers(0, 2**32 - 1), st.integers(1, 30), st.integers(1, 100))
 def test_segments_tile_every_haplotype(seed, sites, generations):
     genome, rng = even_sites(sites, 80, "ab"), np.random.default_rng(seed)
-    mosaic, _ = trace_pulse(genome, np.array([generations, 1]), np.full((2, 2), 0.5), POOLS, seed, rng)
+    mosaic, _ = trace_pulse(
+        genome, np.array([generations, 1]), np.full((2, 2), 0.5), POOLS, seed, rng
+    )
     places = mosaic.haplotype * len(genome)
     assert (places + mosaic.start).tolist() == [0, *(places + mosaic.stop)[:-1]]
     assert (genome.chromosome[mosaic.start] == genome.chromosome[mosaic.stop - 1]).all()

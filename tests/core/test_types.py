@@ -22,11 +22,17 @@ def test_packed_genotypes_behave_like_plain_arrays(seed, count):
     alleles = rng.integers(-1, 2, (6, 2 * count), dtype=np.int8)
     genotypes = Genotypes.from_alleles(even_sites(count, 1, "12"), "xyz", alleles)
     index = np.flatnonzero(np.append(rng.random(2 * count - 1) < 0.5, True))
-    assert (genotypes.take_sites(index).take_people(np.array([2])).alleles() == alleles[4:, index]).all()
-    assert (Genotypes.join_chromosomes([genotypes.chromosome(c) for c in (0, 1)]).alleles() == alleles).all()
+    assert (
+        genotypes.take_sites(index).take_people(np.array([2])).alleles() == alleles[4:, index]
+    ).all()
+    assert (
+        Genotypes.join_chromosomes([genotypes.chromosome(c) for c in (0, 1)]).alleles() == alleles
+    ).all()
 
 
-@pytest.mark.parametrize(("threshold", "node"), [(0.5, "a"), (0.6, "ab"), (0.8, "abc"), (0.95, None)])
+@pytest.mark.parametrize(
+    ("threshold", "node"), [(0.5, "a"), (0.6, "ab"), (0.8, "abc"), (0.95, None)]
+)
 def test_a_window_goes_to_the_lowest_node_above_the_threshold(threshold, node):
     assigned = TREE.assign(np.array([0.55, 0.2, 0.15, 0.1]), threshold)
     assert assigned == (TREE.nodes.index(node) if node else UNASSIGNED)

@@ -17,7 +17,10 @@ from laibench.studies.study import spelt
     ],
 )
 def test_a_verdict_needs_the_whole_interval(bounds, verdict):
-    assert Claim(group="", claim="", of={}, differs="", **bounds).decide(Estimate(0.2, 0.1, 0.3)) == verdict
+    assert (
+        Claim(group="", claim="", of={}, differs="", **bounds).decide(Estimate(0.2, 0.1, 0.3))
+        == verdict
+    )
 
 
 def test_a_claim_whose_tool_did_not_run_is_not_tested():
@@ -39,4 +42,6 @@ def test_every_claim_names_a_setting_of_its_study(size):
 
 def test_only_the_leak_study_takes_founders_from_the_references():
     studies = claim_studies("standard")[0]
-    assert [name for name, study in studies.items() if study.source.founders_from_references] == ["latino_leak"]
+    assert [name for name, study in studies.items() if study.source.founders_from_references] == [
+        "latino_leak"
+    ]

@@ -30,11 +30,17 @@ def test_concordance_precision_and_recall():
     assert found["precision"] == pytest.approx({"A": 1, "B": 40 / 60, "C": 0})
     assert found["recall"] == pytest.approx({"A": 120 / 140, "B": 40 / 60})
     assert found["global_precision"] == pytest.approx({"A": 1, "B": 1, "C": 0})
-    assert found["dosage_r2"]["A"] == pytest.approx(np.corrcoef([2, 2, 1, 1, 1], [2, 1, 1, 1, 1])[0, 1] ** 2)
+    assert found["dosage_r2"]["A"] == pytest.approx(
+        np.corrcoef([2, 2, 1, 1, 1], [2, 1, 1, 1, 1])[0, 1] ** 2
+    )
 
 
 def test_confusion():
-    assert api.score(truth=TRUTH, calls=CALLS).confusion.to_numpy().tolist() == [[120, 20, 0, 0], [0, 40, 20, 0], [0, 0, 0, 0]]
+    assert api.score(truth=TRUTH, calls=CALLS).confusion.to_numpy().tolist() == [
+        [120, 20, 0, 0],
+        [0, 40, 20, 0],
+        [0, 0, 0, 0],
+    ]
 
 
 def test_switches_breakpoints_and_tract_lengths():
@@ -47,12 +53,21 @@ def test_switches_breakpoints_and_tract_lengths():
 
 
 def test_weights(tmp_path, toy_files):
-    truth, calls = frame_of("p 0 1 1 4000000 A; p 1 1 1 4000000 A"), frame_of("p 0 1 1 1000000 A; p 1 1 1 4000000 A")
+    truth, calls = (
+        frame_of("p 0 1 1 4000000 A; p 1 1 1 4000000 A"),
+        frame_of("p 0 1 1 1000000 A; p 1 1 1 4000000 A"),
+    )
     (tmp_path / "map").write_text("1 0 0\n1 1000000 3\n1 4000000 4\n")
     assert api.score(truth=truth, calls=calls)["diploid_concordance"] == 0.25
     assert api.score(truth=truth, calls=calls, map=tmp_path / "map")["diploid_concordance"] == 0.75
-    by_sites = api.score(truth=truth, calls=calls, map=tmp_path / "map", sites=toy_files / "query.vcf.gz")
-    assert (by_sites.weight, by_sites["diploid_concordance"], by_sites["unassigned"]) == ("sites", 0.25, 0.375)
+    by_sites = api.score(
+        truth=truth, calls=calls, map=tmp_path / "map", sites=toy_files / "query.vcf.gz"
+    )
+    assert (by_sites.weight, by_sites["diploid_concordance"], by_sites["unassigned"]) == (
+        "sites",
+        0.25,
+        0.375,
+    )
 
 
 def test_calls_that_miss_people_or_chromosomes_are_refused_or_wrong():
@@ -66,7 +81,10 @@ def test_calls_that_miss_people_or_chromosomes_are_refused_or_wrong():
 
 
 def test_unphased_calls_get_no_haploid_score():
-    assert "haploid_accuracy" not in api.score(truth=TRUTH, calls=CALLS.assign(phased=False), same_phase=True).as_dict()
+    assert (
+        "haploid_accuracy"
+        not in api.score(truth=TRUTH, calls=CALLS.assign(phased=False), same_phase=True).as_dict()
+    )
 
 
 @given(st.integers(0, 2**32 - 1))
@@ -78,7 +96,9 @@ def test_tract_arithmetic_agrees_with_counting_sites(seed):
     found = api.score(truth=frames[0], calls=frames[1].sample(frac=1, random_state=0)).as_dict()
     weight = np.tile([10_000] * 11 + [1], 2)
     true, called = ((labels[..., None] == np.arange(3)).sum(axis=1) for labels in (truth, calls))
-    assert found["diploid_concordance"] == pytest.approx(np.average((true == called).all(axis=2).mean(axis=0), weights=weight))
+    assert found["diploid_concordance"] == pytest.approx(
+        np.average((true == called).all(axis=2).mean(axis=0), weights=weight)
+    )
     correct = weight @ np.minimum(true, called).sum(axis=0)
     assert list(found["recall"].values()) == pytest.approx(correct / (weight @ true.sum(axis=0)))
 
@@ -86,11 +106,27 @@ def test_tract_arithmetic_agrees_with_counting_sites(seed):
 def marked(**extra):
     """One person, truly AA, AA, AA, AB at four sites, and called in two windows."""
     sites, tree = even_sites(4, 3), Hierarchy.over("ABC", {"A": "AB", "B": "AB"})
-    truth = Windows.of_size(sites, 1).tracts(np.array([[[0, 0, 0, 0], [0, 0, 0, 1]]]), "p", "ABC", True)
-    posteriors = np.array([[[[0.95, 0.05, 0], [0.95, 0.05, 0]], [[0.3, 0.65, 0.05], [0.3, 0.25, 0.45]]]])
-    calls = Calls(("p",), tree, Windows.of_size(sites, 2), posteriors.argmax(-1), np.array([True]), posteriors, **extra)
+    truth = Windows.of_size(sites, 1).tracts(
+        np.array([[[0, 0, 0, 0], [0, 0, 0, 1]]]), "p", "ABC", True
+    )
+    posteriors = np.array(
+        [[[[0.95, 0.05, 0], [0.95, 0.05, 0]], [[0.3, 0.65, 0.05], [0.3, 0.25, 0.45]]]]
+    )
+    calls = Calls(
+        ("p",),
+        tree,
+        Windows.of_size(sites, 2),
+        posteriors.argmax(-1),
+        np.array([True]),
+        posteriors,
+        **extra,
+    )
     statistics = Examiner(truth, truth, sites, tree, {}).mark(calls, np.zeros(1, int), 1).statistics
-    return estimates(statistics, slice(None)).set_index(["level", "population", "metric"])["value"].sort_index()
+    return (
+        estimates(statistics, slice(None))
+        .set_index(["level", "population", "metric"])["value"]
+        .sort_index()
+    )
 
 
 def test_levels_thresholds_ceiling_and_calibration():
@@ -99,7 +135,10 @@ def test_levels_thresholds_ceiling_and_calibration():
     assert found["1", "", "diploid_concordance"] == 0.5
     assert found["leaf", "", "ceiling_diploid_concordance"] == 0.75
     assert (found["leaf", "", "unassigned"], found["1", "", "unassigned"]) == (0.5, 0.25)
-    assert (found["1", "AB", "threshold_precision"], found["1", "AB", "threshold_recall"]) == (1, 0.75)
+    assert (found["1", "AB", "threshold_precision"], found["1", "AB", "threshold_recall"]) == (
+        1,
+        0.75,
+    )
     assert found["leaf", "", "calibration_error"] == pytest.approx((0.05 + 0.05 + 0.65 + 0.45) / 4)
 
 
@@ -115,7 +154,9 @@ def test_the_jackknife_of_a_mean_is_its_standard_error():
 
 
 def test_intervals_cover_the_spread_of_replicates():
-    rows = pd.DataFrame({"key": 0, "replicate": [1, 2, 3], "people": 100, "value": [0.4, 0.5, 0.6], "error": 0.001})
+    rows = pd.DataFrame(
+        {"key": 0, "replicate": [1, 2, 3], "people": 100, "value": [0.4, 0.5, 0.6], "error": 0.001}
+    )
     pooled = pool_replicates(rows, ["key"]).set_index("replicate")
     assert pooled.loc["all", "high"] == pytest.approx(0.5 + 4.3027 * 0.1 / 3**0.5, abs=1e-4)
     assert pooled.loc["2", "high"] == pytest.approx(0.502, abs=1e-4)
@@ -125,5 +166,9 @@ def test_pairing_finds_a_small_steady_difference_and_calls_noise_a_tie():
     rng = np.random.default_rng(0)
     base = pd.DataFrame({"replicate": 1, "queries": "q", "sample": range(50), "x": rng.random(50)})
     noise = rng.normal(0, 0.003, 50)
-    people = {"a": base.assign(x=base["x"] + 0.01), "b": base, "c": base.assign(x=base["x"] + noise - noise.mean())}
+    people = {
+        "a": base.assign(x=base["x"] + 0.01),
+        "b": base,
+        "c": base.assign(x=base["x"] + noise - noise.mean()),
+    }
     assert pairwise_differences(people, "x")["tie"].tolist() == [False, False, True]

@@ -22,9 +22,15 @@ FILES = {
     "a.bp": "p_1\nB\t1\t19 \t0.1\nA\t1\t40\t0.2\np_2\nA\t1\t40\t0.2\n",
     "a.anc.vcf": (
         "##fileformat=VCFv4.2\n##contig=<ID=1>\n##ANCESTRY=<B=0,A=1>\n"
-        + "".join(f'##FORMAT=<ID={k},Number=1,Type={t},Description="">\n' for k, t in [("GT", "String"), ("AN1", "Integer"), ("AN2", "Integer")])
+        + "".join(
+            f'##FORMAT=<ID={k},Number=1,Type={t},Description="">\n'
+            for k, t in [("GT", "String"), ("AN1", "Integer"), ("AN2", "Integer")]
+        )
         + "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tp\n"
-        + "".join(f"1\t{at}\t.\tA\tG\t.\t.\t.\tGT:AN1:AN2\t0|1:{code}:1\n" for at, code in [(1, 0), (9, 0), (20, 1), (40, 1)])
+        + "".join(
+            f"1\t{at}\t.\tA\tG\t.\t.\t.\tGT:AN1:AN2\t0|1:{code}:1\n"
+            for at, code in [(1, 0), (9, 0), (20, 1), (40, 1)]
+        )
     ),
 }
 
@@ -37,7 +43,12 @@ def test_every_format_reads_as_the_same_tracts(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [("p 0 1 15 30 A", "overlaps"), ("p 2 1 50 60 A", "0 or 1"), ("p 0 1 70 60 A", "ends before"), ("p 0 1 50 60", "line 6")],
+    [
+        ("p 0 1 15 30 A", "overlaps"),
+        ("p 2 1 50 60 A", "0 or 1"),
+        ("p 0 1 70 60 A", "ends before"),
+        ("p 0 1 50 60", "line 6"),
+    ],
 )
 def test_bad_tracts_are_refused(tmp_path, row, cause):
     (tmp_path / "a.txt").write_text(FILES["a.txt"] + row)
@@ -48,7 +59,10 @@ def test_bad_tracts_are_refused(tmp_path, row, cause):
 @pytest.mark.parametrize("name", ["rfmix.msp.tsv", "flare.anc.vcf.gz", "recombmix.txt"])
 def test_output_recorded_from_the_real_tools(name):
     """Each tool's calls on the toy data whose truth is recorded beside them."""
-    assert api.score(truth=RECORDED / "truth.tsv", calls=RECORDED / name)["half_credit_concordance"] > 0.8
+    assert (
+        api.score(truth=RECORDED / "truth.tsv", calls=RECORDED / name)["half_credit_concordance"]
+        > 0.8
+    )
 
 
 def test_published_outputs_agree_with_the_tools_own_summaries_and_each_other(shared):
@@ -56,9 +70,13 @@ def test_published_outputs_agree_with_the_tools_own_summaries_and_each_other(sha
     frame = read_ancestry(folder / "flare/asw_chr22.anc.vcf.gz").to_frame()
     length = frame["last_bp"] - frame["first_bp"] + 1
     ours = (length * (frame["population"] == "YRI")).sum() / length.sum()
-    assert ours == pytest.approx(pd.read_csv(folder / "flare/asw_chr22.global.anc.gz", sep="\t")["YRI"].mean(), abs=0.03)
+    assert ours == pytest.approx(
+        pd.read_csv(folder / "flare/asw_chr22.global.anc.gz", sep="\t")["YRI"].mean(), abs=0.03
+    )
     # The two files number the ancestries differently.
-    scored = api.score(truth=folder / "rfmix2/pel_chr22.msp.tsv", calls=folder / "gnomix/pel_chr22.msp")
+    scored = api.score(
+        truth=folder / "rfmix2/pel_chr22.msp.tsv", calls=folder / "gnomix/pel_chr22.msp"
+    )
     assert scored["half_credit_concordance"] > 0.85
     for path in [*folder.glob("*/*.msp*"), *folder.glob("*/*.anc.vcf.gz"), *folder.glob("*/*.bp")]:
         assert api.score(truth=path, calls=path)["diploid_concordance"] == 1

@@ -23,18 +23,49 @@ from laibench.studies.study import BUILT_IN_STUDIES, parse_study, read_study_tab
 from tests.formats.test_ancestry_files import FILES
 
 READERS = {name: (text, read_ancestry) for name, text in FILES.items()} | {
-    "recombmix.txt": ("#Ancestry\nA\t0\nB\t1\n#Position\n1\n#Result\np_0\t1\t9\t0\t20\t40\t1\np_1\t1\t40\t0\n", read_ancestry),
+    "recombmix.txt": (
+        "#Ancestry\nA\t0\nB\t1\n#Position\n1\n#Result\np_0\t1\t9\t0\t20\t40\t1\np_1\t1\t40\t0\n",
+        read_ancestry,
+    ),
     "labels.tsv": ("sample\tpop\tregion\na\tx\tE\nb\ty\tE\n", lambda path: read_labels(path, "ab")),
     "tree.tsv": ("x\tE\ny\tE\nE\tall\n", lambda path: read_hierarchy(path, "xy")),
-    "a.map": ("chr pos cM\n1 1000000 0.5\n1 2000000 1.5\n2 1000000 0\n", lambda path: read_map([path])),
+    "a.map": (
+        "chr pos cM\n1 1000000 0.5\n1 2000000 1.5\n2 1000000 0\n",
+        lambda path: read_map([path]),
+    ),
     "plink.map": ("1 . 0.5 1000000\n1 . 1.5 2000000\n", lambda path: read_map([path])),
     "a.fam": ("f a 0 0 1 X\nf b 0 0 2 Y\nf c a b 1 0\n", read_fam),
     "a.vcf": (FILES["a.anc.vcf"], read_vcf),
-    "a.toml": (BUILT_IN_STUDIES["sweep"].read_text("utf-8"), lambda path: parse_study(read_study_table(path), "")),
+    "a.toml": (
+        BUILT_IN_STUDIES["sweep"].read_text("utf-8"),
+        lambda path: parse_study(read_study_table(path), ""),
+    ),
     "baseline.json": ('{"format_version":1,"data":"","versions":{},"settings":{}}', Baseline.load),
 }
-PIECES = [b"", b"\n", b"\t", b" ", b",", b";", b'"', b"#", b"-1", b"0", b"9" * 25, b"1e999", b"nan", b"\xff", b"\0", b"[", b"x"]
-edits = st.lists(st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 2, 7, 40]), st.sampled_from(PIECES)), min_size=1, max_size=3)
+PIECES = [
+    b"",
+    b"\n",
+    b"\t",
+    b" ",
+    b",",
+    b";",
+    b'"',
+    b"#",
+    b"-1",
+    b"0",
+    b"9" * 25,
+    b"1e999",
+    b"nan",
+    b"\xff",
+    b"\0",
+    b"[",
+    b"x",
+]
+edits = st.lists(
+    st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 2, 7, 40]), st.sampled_from(PIECES)),
+    min_size=1,
+    max_size=3,
+)
 
 
 @pytest.mark.parametrize("name", READERS)
@@ -81,7 +112,10 @@ class Trap:
 
 def test_loading_never_unpickles(tmp_path):
     with zipfile.ZipFile(tmp_path / "a", "w") as bundle:
-        bundle.writestr("manifest.json", json.dumps({"kind": "model", "format_version": 1, "content": {"array": "0"}}))
+        bundle.writestr(
+            "manifest.json",
+            json.dumps({"kind": "model", "format_version": 1, "content": {"array": "0"}}),
+        )
         with bundle.open("0", "w") as stream:
             np.save(stream, np.array([Trap(tmp_path / "ran")]), allow_pickle=True)
     with pytest.raises(InputError, match="damaged"):

@@ -38,7 +38,9 @@ def test_label_files_as_people_save_them(saved, separator, layout, ending):
 
 
 def test_columns_are_found_by_heading_and_a_region_becomes_the_hierarchy(saved):
-    labels = read_labels(saved("Region,sex,Pop,ID\nE,m,x,b\nE,f,y,c\nA,f,z,d\nA,f,z,other\n"), SAMPLES)
+    labels = read_labels(
+        saved("Region,sex,Pop,ID\nE,m,x,b\nE,f,y,c\nA,f,z,d\nA,f,z,other\n"), SAMPLES
+    )
     assert labels.population == {"b": "x", "c": "y", "d": "z"}
     assert labels.parents == {"x": "E", "y": "E", "z": "A"}
     assert labels.strangers == 1
@@ -101,7 +103,9 @@ def test_real_label_files(shared, name, person, population, region):
 )
 def test_map_layouts_give_the_same_cm(saved, header, row):
     points = [(1_000_000, 9.5, 0.5), (2_000_000, 0.2, 2.5), (4_000_000, 3.1, 3.5)]
-    rows = [row.format(bp=bp, rate=rate, cm=cm, half=cm / 2, more=1.5 * cm) for bp, rate, cm in points]
+    rows = [
+        row.format(bp=bp, rate=rate, cm=cm, half=cm / 2, more=1.5 * cm) for bp, rate, cm in points
+    ]
     genetic_map = read_map([saved("\n".join([header, *rows, "", ""]))])
     assert genetic_map.cm_at("chr22", np.array([1.5e6, 3e6, 5e6])) == pytest.approx([1.5, 3, 4.5])
 
@@ -145,7 +149,10 @@ def test_real_maps(shared, name, chromosome, position, cm):
 
 @pytest.mark.parametrize("build", [37, 38])
 def test_bundled_maps_stay_close_to_the_full_ones(shared, build):
-    bundled, full = read_map([f"grch{build}"]), read_map([shared / f"data/maps/genetic_map.b{build}.tsv.gz"])
+    bundled, full = (
+        read_map([f"grch{build}"]),
+        read_map([shared / f"data/maps/genetic_map.b{build}.tsv.gz"]),
+    )
     assert len(bundled.points) == 22
     for chromosome, (position, cm) in full.points.items():
         assert np.abs(bundled.cm_at(chromosome, position) - cm).max() < 0.005

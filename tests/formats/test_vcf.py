@@ -20,7 +20,10 @@ HEADER = (
 
 def vcf(path, text):
     rows = [row.split() for row in text.split(";")]
-    lines = ["\t".join([c, pos, ".", ref, alt, ".", ".", ".", "GT", *calls]) for c, pos, ref, alt, *calls in rows]
+    lines = [
+        "\t".join([c, pos, ".", ref, alt, ".", ".", ".", "GT", *calls])
+        for c, pos, ref, alt, *calls in rows
+    ]
     path.write_text(HEADER + "\n".join(lines) + "\n")
     return path
 
@@ -36,7 +39,12 @@ def test_unusable_records_are_dropped_and_counted(tmp_path):
     assert genotypes.sites.chromosomes == ("2", "chr10")
     assert genotypes.alleles().tolist() == [[1, 0, 1], [1, 1, -1], [0, -1, 0], [1, -1, 0]]
     assert genotypes.phased.tolist() == [True, False]
-    assert cohort.dropped == {"not a SNP": 1, "multi-allelic": 1, "at a repeated position": 2, "not on an autosome": 1}
+    assert cohort.dropped == {
+        "not a SNP": 1,
+        "multi-allelic": 1,
+        "at a repeated position": 2,
+        "not on an autosome": 1,
+    }
 
 
 def test_every_container_and_any_split_give_the_same_genotypes(tmp_path, monkeypatch):
@@ -55,10 +63,18 @@ def test_every_container_and_any_split_give_the_same_genotypes(tmp_path, monkeyp
     writer.close()
     write_genotypes(tmp_path / "1.vcf.gz", query.chromosome(0).take_people(np.arange(20)[::-1]))
     write_genotypes(tmp_path / "2.vcf.gz", query.chromosome(1))
-    for names in (["all.vcf.gz"], ["plain.vcf"], ["gzip.vcf.gz"], ["all.bcf"], ["2.vcf.gz", "1.vcf.gz"]):
+    for names in (
+        ["all.vcf.gz"],
+        ["plain.vcf"],
+        ["gzip.vcf.gz"],
+        ["all.bcf"],
+        ["2.vcf.gz", "1.vcf.gz"],
+    ):
         with VcfCohort([tmp_path / name for name in names]) as cohort:
             assert (cohort.fetch().alleles() == alleles).all()
-            assert (cohort.fetch(slice(1, 3), np.arange(990, 1300)).alleles() == alleles[2:6, 990:1300]).all()
+            assert (
+                cohort.fetch(slice(1, 3), np.arange(990, 1300)).alleles() == alleles[2:6, 990:1300]
+            ).all()
 
 
 @pytest.mark.parametrize("kind", ["bgzf", "bgzf block", "gzip", "plain", "last call"])
@@ -78,15 +94,25 @@ def test_a_truncated_file_is_refused(toy_files, tmp_path, kind):
 
 
 def test_alleles_are_aligned_and_ambiguous_ones_dropped_only_when_the_strand_is_in_doubt(tmp_path):
-    model = read_vcf(vcf(tmp_path / "m.vcf", ";".join(f"1 {n} A {alt} 0|1 0|0" for n, alt in enumerate("GGGTGGG", 1)))).sites
+    model = read_vcf(
+        vcf(
+            tmp_path / "m.vcf",
+            ";".join(f"1 {n} A {alt} 0|1 0|0" for n, alt in enumerate("GGGTGGG", 1)),
+        )
+    ).sites
     common = "chr1 1 A G 0|1 1|1; chr1 2 G A 0|1 1|1; chr1 4 T A 0|1 1|1; chr1 5 G . 0|0 0|0; chr1 6 A C 0|1 1|1"
-    for extra, second_person in (("", [1, 0, -1, 0, 1, -1, -1]), ("; chr1 3 C T 0|1 1|1", [1, 0, 0, -1, 1, -1, -1])):
+    for extra, second_person in (
+        ("", [1, 0, -1, 0, 1, -1, -1]),
+        ("; chr1 3 C T 0|1 1|1", [1, 0, 0, -1, 1, -1, -1]),
+    ):
         with VcfCohort([vcf(tmp_path / "q.vcf", common + extra)]) as cohort:
             assert Alignment.of(cohort, model).fetch().alleles()[3].tolist() == second_person
 
 
 def test_a_query_on_another_build_is_refused(tmp_path):
-    model = read_vcf(vcf(tmp_path / "m.vcf", "1 1 A G 0|1 0|0; 1 2 A G 0|1 0|0; 1 3 A G 0|1 0|0")).sites
+    model = read_vcf(
+        vcf(tmp_path / "m.vcf", "1 1 A G 0|1 0|0; 1 2 A G 0|1 0|0; 1 3 A G 0|1 0|0")
+    ).sites
     query = vcf(tmp_path / "q.vcf", "1 3 A G 0|1 0|0; 1 9 A G 0|1 0|0")
     with VcfCohort([query]) as cohort, pytest.raises(InputError, match="1 of the model's 3 sites"):
         Alignment.of(cohort, model)
@@ -97,10 +123,16 @@ def test_the_specifications_files_agree_with_bcftools_or_are_refused_truly(share
     paths, read = sorted(shared.glob("data/vcf_spec/*/*.vcf")), 0
     for path in paths:
         listing = subprocess.run(
-            ["bcftools", "query", "-f", "%CHROM %POS %REF %ALT[ %GT]\n", path], capture_output=True, text=True
+            ["bcftools", "query", "-f", "%CHROM %POS %REF %ALT[ %GT]\n", path],
+            capture_output=True,
+            text=True,
         ).stdout
         rows = [line.split() for line in listing.splitlines()]
-        snps = [r for r in rows if len(r) > 4 and r[2] in set("ACGT") and r[3] in set("ACGT.") and r[0] != "X"]
+        snps = [
+            r
+            for r in rows
+            if len(r) > 4 and r[2] in set("ACGT") and r[3] in set("ACGT.") and r[0] != "X"
+        ]
         places = [row[:2] for row in snps]
         try:
             genotypes = read_vcf(path)
@@ -113,6 +145,8 @@ def test_the_specifications_files_agree_with_bcftools_or_are_refused_truly(share
         sites = genotypes.sites
         for site, alleles in enumerate(genotypes.alleles().T):
             listed = calls[sites.chromosomes[sites.chromosome[site]], sites.position[site]]
-            assert alleles.clip(0).reshape(-1, 2).sum(axis=1).tolist() == [call.count("1") for call in listed]
+            assert alleles.clip(0).reshape(-1, 2).sum(axis=1).tolist() == [
+                call.count("1") for call in listed
+            ]
     assert len(paths) == 50
     assert read > 20

@@ -34,13 +34,17 @@ def test_graph_has_the_clusters_of_literal_merging(seed, scale, shift):
 
 def small_model(rng, sites=5, **settings):
     haplotypes = drifted_haplotypes(rng, 40, np.full(sites, 0.4))
-    settings = ArchesSettings(**{"trim": 0, "hidden": 0, "edge_error": 0.01} | settings)
+    settings = ArchesSettings(
+        **{"trim": 0, "annotation_trim": 0, "hidden": 0, "edge_error": 0.01} | settings
+    )
     model = WindowModel(build_graph(haplotypes, 0.5, 0), settings)
     return model, model.graph.edge_chances(0.01)
 
 
 def visits_of(model, genotypes, haploid, rng):
-    references = References(genotypes, np.full(len(genotypes), haploid), np.zeros(len(genotypes), int))
+    references = References(
+        genotypes, np.full(len(genotypes), haploid), np.zeros(len(genotypes), int)
+    )
     return model.visits(references, 1, rng)[0]
 
 
@@ -73,15 +77,20 @@ def test_emissions_agree_with_equation_2(seed, count):
     assert found == pytest.approx(np.log(expected[np.triu_indices(count)]), abs=1e-4)
 
 
-def test_trim_changes_little():
-    rng = np.random.default_rng(0)
-    haplotypes = drifted_haplotypes(rng, 440, np.full(40, 0.4)).astype(np.int8)
-    graph, genotypes = build_graph(haplotypes[:400], 1, 0), haplotypes[400:].reshape(20, 2, 40)
-    exact, trimmed = (
-        visits_of(WindowModel(graph, ArchesSettings(trim=trim, hidden=0)), genotypes, False, rng)
-        for trim in (0, 1e-6)
+def test_trim_moves_annotations_less_than_another_hundred_draws_would():
+    haplotypes = drifted_haplotypes(np.random.default_rng(0), 440, np.full(40, 0.4)).astype(np.int8)
+    graph, genotypes = build_graph(haplotypes[:400], 1.0, 0.0), haplotypes[400:].reshape(20, 2, 40)
+
+    def annotated(seed, **settings):
+        model = WindowModel(graph, ArchesSettings(preset="paper", **settings))
+        return visits_of(model, genotypes, False, np.random.default_rng(seed))
+
+    literal = annotated(1, annotation_trim=0)
+    assert (
+        0
+        < np.abs(annotated(1) - literal).sum()
+        < np.abs(annotated(2, annotation_trim=0) - literal).sum()
     )
-    assert np.abs(exact - trimmed).sum() < 1e-3 * exact.sum()
 
 
 def test_sampled_phases_follow_the_posterior():
@@ -110,7 +119,11 @@ def small_hmm(seed):
     rng = np.random.default_rng(seed)
     pairs, state = ancestry_hmm.pair_states(3)
     opens = np.array([True, False, seed % 2, False], bool)
-    emission, pi, tau = rng.uniform(0.01, 1, (4, 6)), rng.dirichlet(np.ones(6)), rng.uniform(0.01, 0.8)
+    emission, pi, tau = (
+        rng.uniform(0.01, 1, (4, 6)),
+        rng.dirichlet(np.ones(6)),
+        rng.uniform(0.01, 0.8),
+    )
     return emission, opens, pairs, state, pi, tau, path_chances(emission, opens, pairs, pi, tau)
 
 
@@ -118,13 +131,19 @@ def small_hmm(seed):
 def test_ancestry_hmm_agrees_with_enumerated_paths(seed):
     emission, opens, _, state, pi, tau, chances = small_hmm(seed)
     forward, posterior = np.empty((2, 4, 6))
-    likelihood, moves = ancestry_hmm.forward_backward(emission, opens, state, pi, tau, forward, posterior)
+    likelihood, moves = ancestry_hmm.forward_backward(
+        emission, opens, state, pi, tau, forward, posterior
+    )
     paths, weights = np.array(list(chances)), np.array(list(chances.values()))
     assert likelihood == pytest.approx(np.log(weights.sum()))
     weights /= weights.sum()
-    assert posterior == pytest.approx(np.array([np.bincount(column, weights) for column in paths.T]))
+    assert posterior == pytest.approx(
+        np.array([np.bincount(column, weights) for column in paths.T])
+    )
     assert moves == pytest.approx(weights @ ((np.diff(paths) != 0) & ~opens[1:]).sum(axis=1))
-    assert tuple(ancestry_hmm.viterbi(emission, opens, state, pi, tau)) == max(chances, key=chances.get)
+    assert tuple(ancestry_hmm.viterbi(emission, opens, state, pi, tau)) == max(
+        chances, key=chances.get
+    )
 
 
 @pytest.mark.parametrize("seed", [2, 3])
@@ -132,14 +151,22 @@ def test_sampled_paths_follow_the_posterior(seed):
     emission, opens, pairs, state, pi, tau, chances = small_hmm(seed)
     forward = ancestry_hmm.fit(emission, opens, state, pi, tau, 0, False, False)[2]
     uniform = np.random.default_rng(0).random((4, 100_000))
-    drawn = Counter(map(tuple, ancestry_hmm.sample_paths(forward, opens, pairs, state, pi, tau, uniform).T))
+    drawn = Counter(
+        map(tuple, ancestry_hmm.sample_paths(forward, opens, pairs, state, pi, tau, uniform).T)
+    )
     total = sum(chances.values())
-    assert max(abs(drawn[path] / 100_000 - chance / total) for path, chance in chances.items()) < 0.005
+    assert (
+        max(abs(drawn[path] / 100_000 - chance / total) for path, chance in chances.items()) < 0.005
+    )
     assert all(chances[path] > 0 for path in drawn)
 
 
 def test_em_recovers_tau_and_never_lowers_the_likelihood_with_pi_fixed():
-    rng, (pairs, state), pi = np.random.default_rng(0), ancestry_hmm.pair_states(3), np.full(6, 1 / 6)
+    rng, (pairs, state), pi = (
+        np.random.default_rng(0),
+        ancestry_hmm.pair_states(3),
+        np.full(6, 1 / 6),
+    )
     matrix, path = transition_matrix(pairs, pi, 0.05), [0]
     for _ in range(9999):
         path.append(rng.choice(6, p=matrix[path[-1]]))

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
+from laibench.core.windows import Windows
 from laibench.methods.composition import classifier as classifier_module
 from laibench.methods.composition.classifier import fit_classifiers, vote
 from laibench.methods.composition.emissions import Emissions
 from laibench.methods.composition.pools import Pools
 from laibench.methods.composition.string_kernel import as_blocks, string_kernel
 from laibench.methods.composition.svm import solve
-from laibench.core.windows import Windows
 from tests.toys import drifted_haplotypes, even_sites
 from tests.twins.pair_hmm import draw_person
 from tests.twins.string_kernel import shared_kmers
@@ -63,7 +63,9 @@ def test_votes_are_counted_and_ties_go_to_the_larger_decision_sum(seed):
         decision = sums[0, a, b] - sums[0, b, a] + upper[a, b]
         tally[a] += decision > 0, decision
         tally[b] += decision < 0, -decision
-    assert vote(sums, (upper - upper.T).astype("f4"))[0] == max(range(4), key=lambda k: tuple(tally[k]))
+    assert vote(sums, (upper - upper.T).astype("f4"))[0] == max(
+        range(4), key=lambda k: tuple(tally[k])
+    )
 
 
 @pytest.mark.parametrize("whole_gram", [6000, 0])
@@ -71,11 +73,17 @@ def test_fold_classifiers_agree_with_libsvm_trained_without_the_fold(monkeypatch
     monkeypatch.setattr(classifier_module, "_WHOLE_GRAM", whole_gram)
     rng = np.random.default_rng(0)
     groups = [drifted_haplotypes(rng, 50, np.full(60, 0.3)) for _ in range(3)]
-    blocks, labels, folds = as_blocks(np.vstack(groups)), np.repeat(range(3), 50), np.arange(150) % 5
+    blocks, labels, folds = (
+        as_blocks(np.vstack(groups)),
+        np.repeat(range(3), 50),
+        np.arange(150) % 5,
+    )
     strangers = as_blocks(rng.random((300, 60)) < 0.3)
     ours = fit_classifiers(blocks, 60, np.arange(4) * 50, folds, 1.0, False)[2].classify(strangers)
     seen = blocks[folds != 2]
-    peer = SVC(kernel="precomputed", break_ties=True).fit(string_kernel(seen, seen, 60), labels[folds != 2])
+    peer = SVC(kernel="precomputed", break_ties=True).fit(
+        string_kernel(seen, seen, 60), labels[folds != 2]
+    )
     assert (ours == peer.predict(string_kernel(strangers, seen, 60))).mean() > 0.96
 
 
@@ -85,7 +93,9 @@ RESET = np.array([[0.5, 0.8, 0.9], [0.7, 0.4, 0.9], [0.9, 0.8, 0.6]])
 
 def test_supervised_em_recovers_the_emissions():
     rng, mu, theta = np.random.default_rng(0), np.full(3, 1 / 3), np.full(3, 0.02)
-    truth, calls = zip(*(draw_person(rng, 1500, DRAWN, RESET, mu, theta, 0) for _ in range(20)), strict=True)
+    truth, calls = zip(
+        *(draw_person(rng, 1500, DRAWN, RESET, mu, theta, 0) for _ in range(20)), strict=True
+    )
     fitted = Emissions.fit(np.array(calls), np.array(truth), np.arange(1500) == 0, 3, True)
     assert fitted.drawn == pytest.approx(DRAWN, abs=0.04)
     assert fitted.reset == pytest.approx(RESET, abs=0.08)
@@ -94,7 +104,14 @@ def test_supervised_em_recovers_the_emissions():
 def test_naive_bayes_picks_the_pool_with_the_persons_ancestry():
     rng, theta = np.random.default_rng(0), np.full(3, 0.05)
     mixes = np.array([[0.9, 0.09, 0.01], [0.01, 0.09, 0.9]])
-    calls = np.array([draw_person(rng, 200, DRAWN, RESET, mixes[n % 2], theta, 0.1)[1] for n in range(24)])
+    calls = np.array(
+        [draw_person(rng, 200, DRAWN, RESET, mixes[n % 2], theta, 0.1)[1] for n in range(24)]
+    )
     windows = Windows.of_size(even_sites(200, 200), 1)
     pools = Pools.fit(calls[:20], Emissions(DRAWN, RESET), windows, 2, False, rng)
-    assert pools.transitions.stationary[pools.choose(calls[20:])].argmax(axis=1).tolist() == [0, 2, 0, 2]
+    assert pools.transitions.stationary[pools.choose(calls[20:])].argmax(axis=1).tolist() == [
+        0,
+        2,
+        0,
+        2,
+    ]

@@ -83,14 +83,18 @@ def test_the_order_of_the_references_changes_nothing(name):
 def test_the_order_of_the_populations_favours_none(name):
     panel, names = toy().panel, {"East": "c", "South": "b", "West": "a"}
     backwards = Panel.labelled(panel.genotypes, [names[label] for label in panel.labels])
-    assert (2 - call(train(name, TrainingData(backwards))).best == call(trained(name)).best).mean() > 0.97
+    assert (
+        2 - call(train(name, TrainingData(backwards))).best == call(trained(name)).best
+    ).mean() > 0.97
 
 
 @every_method
 def test_shuffled_labels_score_at_chance(name):
     panel = toy().panel
     # Each true population is spread evenly over the labels, so they carry no information at all.
-    shuffled = replace(panel, population=np.arange(66) % 3).take_people(np.flatnonzero(np.arange(66) % 22 < 21))
+    shuffled = replace(panel, population=np.arange(66) % 3).take_people(
+        np.flatnonzero(np.arange(66) % 22 < 21)
+    )
     assert concordance(call(train(name, TrainingData(shuffled))), toy().ancestry) < 0.35
 
 
@@ -99,8 +103,12 @@ def test_missing_genotypes_cost_little(name):
     alleles = toy().query.alleles()
     gaps = np.random.default_rng(0).random((20, alleles.shape[1])) < 0.2
     gaps[:, 300:420] = True
-    calls = call(trained(name), with_alleles(toy().query, np.where(gaps.repeat(2, axis=0), -1, alleles)))
-    assert concordance(calls, toy().ancestry) > concordance(call(trained(name)), toy().ancestry) - 0.06
+    calls = call(
+        trained(name), with_alleles(toy().query, np.where(gaps.repeat(2, axis=0), -1, alleles))
+    )
+    assert (
+        concordance(calls, toy().ancestry) > concordance(call(trained(name)), toy().ancestry) - 0.06
+    )
 
 
 @every_method
@@ -122,7 +130,12 @@ def test_a_model_of_format_1_still_opens(name):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"one_against_all": True}, {"transitions": "average", "pools": 3}, {"transitions": "pool"}, {"autoregressive": False}],
+    [
+        {"one_against_all": True},
+        {"transitions": "average", "pools": 3},
+        {"transitions": "pool"},
+        {"autoregressive": False},
+    ],
 )
 def test_variants_of_composition(settings):
     calls = call(train("composition", **settings))
@@ -160,7 +173,10 @@ def test_arches_learns_from_haploid_references():
     alleles = toy().panel.genotypes.alleles()
     alleles[1::2] = -1
     panel = replace(toy().panel, genotypes=with_alleles(toy().panel.genotypes, alleles))
-    assert concordance(call(train("arches", TrainingData(panel, toy().unlabelled))), toy().ancestry) > 0.6
+    assert (
+        concordance(call(train("arches", TrainingData(panel, toy().unlabelled))), toy().ancestry)
+        > 0.6
+    )
 
 
 def test_arches_learns_from_partly_labelled_references():
@@ -172,7 +188,10 @@ def test_arches_learns_from_partly_labelled_references():
     cohort = Genotypes.join_people([data.unlabelled, data.panel.genotypes])
     scores = [
         concordance(
-            call(train("arches", TrainingData(panel, cohort, partly_labelled=extra)), data.query.take_people(pupils)),
+            call(
+                train("arches", TrainingData(panel, cohort, partly_labelled=extra)),
+                data.query.take_people(pupils),
+            ),
             data.ancestry[28:],
         )
         for extra in (None, partly)

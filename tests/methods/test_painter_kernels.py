@@ -21,12 +21,25 @@ def test_copying_filter_agrees_with_dense_matrices(seed, sites):
     rng, blocks = np.random.default_rng(seed), -(-sites // 8)
     haplotypes = drifted_haplotypes(rng, 39, np.full(sites, 0.4)).astype(np.int8)
     query, donors = np.where(rng.random((2, sites)) < 0.1, -1, haplotypes[:2]), haplotypes[2:]
-    swap, jump, bounds = rng.uniform(0, 0.4, blocks), rng.uniform(0.001, 0.9, blocks), np.array([0, 5, 25, 37])
+    swap, jump, bounds = (
+        rng.uniform(0, 0.4, blocks),
+        rng.uniform(0.001, 0.9, blocks),
+        np.array([0, 5, 25, 37]),
+    )
     found = np.empty((blocks, 2, 3), np.float32)
     filtered_shares(
-        pack(query > 0), pack(query >= 0), swap, pack(donors).T.copy(), bounds, jump, np.arange(blocks), found
+        pack(query > 0),
+        pack(query >= 0),
+        swap,
+        pack(donors).T.copy(),
+        bounds,
+        jump,
+        np.arange(blocks),
+        found,
     )
-    expected = shares_after_each_block(query, donors, np.repeat(range(3), np.diff(bounds)), swap, jump)
+    expected = shares_after_each_block(
+        query, donors, np.repeat(range(3), np.diff(bounds)), swap, jump
+    )
     assert found == pytest.approx(expected, abs=1e-4)
 
 
@@ -47,14 +60,18 @@ def test_a_missing_allele_is_never_read_as_ref():
     assert completed(cohort).alleles().all()
 
 
-@pytest.mark.parametrize(("sites", "cm", "windows"), [(1000, 35, 50), (160, 500, 10), (100, 0, 1), (1, 0, 1)])
+@pytest.mark.parametrize(
+    ("sites", "cm", "windows"), [(1000, 35, 50), (160, 500, 10), (100, 0, 1), (1, 0, 1)]
+)
 def test_windows_follow_the_map_but_keep_enough_sites(sites, cm, windows):
     assert len(genetic_windows(even_sites(sites, cm), 0.7)) == windows
 
 
 def test_unadmixed_unlabelled_people_become_donors_and_admixed_ones_do_not():
     data = toy()
-    shares = [np.bincount(person.ravel()).max() / person.size for person in data.ancestry.reshape(20, -1)]
+    shares = [
+        np.bincount(person.ravel()).max() / person.size for person in data.ancestry.reshape(20, -1)
+    ]
     admixed = data.query.take_people(np.flatnonzero(np.array(shares) < 0.7))
     unlabelled = Genotypes.join_people([data.unlabelled, admixed])
     parts = Painter().train(TrainingData(data.panel, unlabelled), PainterSettings(), 1)

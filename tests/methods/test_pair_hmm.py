@@ -14,7 +14,13 @@ seeds = st.integers(0, 2**32 - 1)
 
 def random_model(rng, count):
     drawn, reset = rng.dirichlet(np.ones(count), count), rng.uniform(0.05, 1, (count, count))
-    return drawn, reset, rng.dirichlet(np.full(count, 3)), rng.uniform(0.02, 0.6, count), rng.uniform(0.01, 0.45)
+    return (
+        drawn,
+        reset,
+        rng.dirichlet(np.full(count, 3)),
+        rng.uniform(0.02, 0.6, count),
+        rng.uniform(0.01, 0.45),
+    )
 
 
 @settings(max_examples=15)
@@ -25,7 +31,9 @@ def test_forward_backward_agrees_with_enumerated_paths(seed, shape):
     calls = rng.integers(count, size=(len(opens), 2))
     smoother = Smoother(opens, *Emissions(drawn, reset).of(calls[None]))
     found = smoother.expect(Transitions(mu[None], theta[None], np.array([sigma])))
-    total, posterior, switches, leaves, enters = enumerate_paths(calls, opens, drawn, reset, mu, theta, sigma)
+    total, posterior, switches, leaves, enters = enumerate_paths(
+        calls, opens, drawn, reset, mu, theta, sigma
+    )
     assert found.log_likelihood[0] == pytest.approx(np.log(total), abs=1e-4)
     assert smoother.pairs[0] == pytest.approx(posterior, abs=1e-5)
     assert found.switches[0] == pytest.approx(switches, abs=1e-5)

@@ -22,7 +22,9 @@ OWN = "tests.studies.own_methods"
 
 @pytest.fixture(autouse=True)
 def importable(monkeypatch, tmp_path):
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parents[2]), str(tmp_path)]))
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join([str(Path(__file__).parents[2]), str(tmp_path)])
+    )
     monkeypatch.setenv("LAIBENCH_TEST_MARK", str(tmp_path / "mark"))
 
 
@@ -49,14 +51,27 @@ def stages_to_run(study):
 
 def test_a_change_reruns_only_the_stages_after_it(toy_files, tmp_path):
     def study(arches=(), composition=(), **tables):
-        return toy_study(toy_files, methods={"arches": dict(arches), "composition": dict(composition)}, **tables)
+        return toy_study(
+            toy_files, methods={"arches": dict(arches), "composition": dict(composition)}, **tables
+        )
 
     api.run(study(), out=tmp_path / "out", jobs=1)
     assert stages_to_run(study()) == set()
     assert stages_to_run(study(composition={"threshold": 0.9})) == {"smooth", "score"}
     assert stages_to_run(study({"tau": 0.2})) == {"calibrate", "smooth", "score"}
-    assert stages_to_run(study({"window": 40})) == {"train", "calibrate", "evidence", "smooth", "score"}
-    assert stages_to_run(study(degradation={"missing": 0.1})) == {"breed", "evidence", "smooth", "score"}
+    assert stages_to_run(study({"window": 40})) == {
+        "train",
+        "calibrate",
+        "evidence",
+        "smooth",
+        "score",
+    }
+    assert stages_to_run(study(degradation={"missing": 0.1})) == {
+        "breed",
+        "evidence",
+        "smooth",
+        "score",
+    }
     assert api.run(study(), out=tmp_path / "out", jobs=1).runtime["cached"].all()
 
 
@@ -71,13 +86,19 @@ def test_an_edited_input_is_never_stale(toy_files, tmp_path):
 
 
 def test_edited_code_is_never_stale(toy_files, tmp_path):
-    (tmp_path / "mine.py").write_text("import helper\nfrom laibench.methods.composition.method import Composition\n")
+    (tmp_path / "mine.py").write_text(
+        "import helper\nfrom laibench.methods.composition.method import Composition\n"
+    )
     study = saved(tmp_path, toy_study(toy_files, methods={"mine": {"method": "mine:Composition"}}))
     (tmp_path / "helper.py").write_text("")
     assert laibench("run", study, "--out", tmp_path / "out", "--jobs", 1).returncode == 0
     assert "to run" not in laibench("run", study, "--dry-run", "--jobs", 1).stdout
     (tmp_path / "helper.py").write_text("changed = True")
-    pending = [line.split()[2] for line in laibench("run", study, "--dry-run", "--jobs", 1).stdout.splitlines() if "to run" in line]
+    pending = [
+        line.split()[2]
+        for line in laibench("run", study, "--dry-run", "--jobs", 1).stdout.splitlines()
+        if "to run" in line
+    ]
     assert set(pending) == {"train", "calibrate", "evidence", "smooth", "score"}
 
 
@@ -90,8 +111,17 @@ def test_a_failure_is_reported_not_cached_and_stops_nothing_else(toy_files, tmp_
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGKILL, signal.SIGINT])
-def test_an_interrupted_run_resumes_to_the_same_result(toy_files, tmp_path, empty_cache, local_metrics, interruption):
-    arguments = "run", saved(tmp_path, own_study(toy_files, "Slow")), "--out", tmp_path / "out", "--jobs", 2
+def test_an_interrupted_run_resumes_to_the_same_result(
+    toy_files, tmp_path, empty_cache, local_metrics, interruption
+):
+    arguments = (
+        "run",
+        saved(tmp_path, own_study(toy_files, "Slow")),
+        "--out",
+        tmp_path / "out",
+        "--jobs",
+        2,
+    )
     with psutil.Popen(command(*arguments)) as process:
         while not (tmp_path / "mark").exists():
             assert process.poll() is None
@@ -106,7 +136,9 @@ def test_an_interrupted_run_resumes_to_the_same_result(toy_files, tmp_path, empt
     assert pd.read_csv(tmp_path / "out/runtime.csv")["cached"].any()
 
 
-def test_a_full_disk_or_a_damaged_entry_costs_only_a_rerun(toy_files, tmp_path, empty_cache, local_metrics, monkeypatch):
+def test_a_full_disk_or_a_damaged_entry_costs_only_a_rerun(
+    toy_files, tmp_path, empty_cache, local_metrics, monkeypatch
+):
     store, study = Cache.store, own_study(toy_files, "Nosy")
 
     def store_until_full(self, key, value, account):
@@ -118,7 +150,10 @@ def test_a_full_disk_or_a_damaged_entry_costs_only_a_rerun(toy_files, tmp_path, 
 
     with monkeypatch.context() as patch:
         patch.setattr(Cache, "store", store_until_full)
-        assert "No space left" in api.run(study, out=tmp_path / "out", jobs=1).failures["error"].iloc[0]
+        assert (
+            "No space left"
+            in api.run(study, out=tmp_path / "out", jobs=1).failures["error"].iloc[0]
+        )
     assert not list(empty_cache.glob(".*"))
     largest = max(empty_cache.iterdir(), key=lambda path: path.stat().st_size)
     largest.write_bytes(largest.read_bytes()[:-100])
@@ -128,21 +163,52 @@ def test_a_full_disk_or_a_damaged_entry_costs_only_a_rerun(toy_files, tmp_path, 
 
 def test_two_runs_share_a_cache(toy_files, tmp_path, empty_cache, local_metrics):
     study = saved(tmp_path, own_study(toy_files, "Nosy"))
-    runs = [subprocess.Popen(command("run", study, "--out", tmp_path / name, "--jobs", 1)) for name in "ab"]
+    runs = [
+        subprocess.Popen(command("run", study, "--out", tmp_path / name, "--jobs", 1))
+        for name in "ab"
+    ]
     assert [run.wait() for run in runs] == [0, 0]
-    assert (tmp_path / "a/metrics.csv").read_bytes() == (tmp_path / "b/metrics.csv").read_bytes() == local_metrics
+    assert (
+        (tmp_path / "a/metrics.csv").read_bytes()
+        == (tmp_path / "b/metrics.csv").read_bytes()
+        == local_metrics
+    )
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_result(toy_files, tmp_path, empty_cache, local_metrics):
+def test_a_cluster_that_loses_a_worker_gives_the_same_result(
+    toy_files, tmp_path, empty_cache, local_metrics
+):
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
-        options = ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
-        start = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, *options]
+    with LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        options = [
+            "--no-nanny",
+            "--no-dashboard",
+            "--nthreads",
+            "1",
+            "--host",
+            "127.0.0.1",
+            "--dashboard-address",
+            "127.0.0.1:0",
+        ]
+        start = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            cluster.scheduler_address,
+            *options,
+        ]
         workers = [subprocess.Popen(start, stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
             study = saved(tmp_path, own_study(toy_files, "Suicidal"))
-            finished = laibench("run", study, "--out", tmp_path / "out", "--scheduler", cluster.scheduler_address)
+            finished = laibench(
+                "run", study, "--out", tmp_path / "out", "--scheduler", cluster.scheduler_address
+            )
             assert -signal.SIGKILL in [worker.poll() for worker in workers]
         finally:
             for worker in workers:

@@ -17,9 +17,11 @@ def transition_matrix(pairs, pi, tau):
 def path_chances(emission, opens, pairs, pi, tau):
     matrix = transition_matrix(pairs, pi, tau)
     return {
-        path: np.prod([
-            (pi[s] if opens[w] else matrix[path[w - 1], s]) * emission[w, s]
-            for w, s in enumerate(path)
-        ])
+        path: np.prod(
+            [
+                (pi[s] if opens[w] else matrix[path[w - 1], s]) * emission[w, s]
+                for w, s in enumerate(path)
+            ]
+        )
         for path in product(range(len(pairs)), repeat=len(emission))
     }

@@ -41,8 +41,18 @@ def _data_digest(plan: Plan, runner: Runner) -> str:
                     panel: Panel = cohort["panel"]
                     unlabelled = cohort["unlabelled"] and cohort["unlabelled"].alt_bits
                     found.append(digest([panel.genotypes.alt_bits, panel.labels, unlabelled]))
-                for made in (runner.fetch(part["queries"]) for batch in trial.batches for part in batch):
-                    found.append(digest([made.genotypes.alt_bits, made.genotypes.missing_bits, made.truth.to_frame()]))
+                for made in (
+                    runner.fetch(part["queries"]) for batch in trial.batches for part in batch
+                ):
+                    found.append(
+                        digest(
+                            [
+                                made.genotypes.alt_bits,
+                                made.genotypes.missing_bits,
+                                made.truth.to_frame(),
+                            ]
+                        )
+                    )
     return digest(found)
 
 
@@ -65,14 +75,20 @@ def check(
         resolved = replace(resolved, method_seed=seed)
     with (
         output_folder(Path(out), "check") as draft,
-        open_runner(jobs, scheduler, redo=lambda task: task.stage in (*METHOD_STAGES, "score")) as runner,
+        open_runner(
+            jobs, scheduler, redo=lambda task: task.stage in (*METHOD_STAGES, "score")
+        ) as runner,
     ):
         plan, results = run_study(resolved, runner)
-        failures = [f"{stage} {task}: {error}" for stage, task, error in results.failures.to_numpy()]
+        failures = [
+            f"{stage} {task}: {error}" for stage, task, error in results.failures.to_numpy()
+        ]
         new = Baseline.of(results, _data_digest(plan, runner), yardstick_seconds())
         if update:
             if failures:
-                raise LaibenchError(f"the baseline was not updated, since a task failed: {failures[0]}")
+                raise LaibenchError(
+                    f"the baseline was not updated, since a task failed: {failures[0]}"
+                )
             new.save(path)
         verdict = compare(new if update or old is None else old, new, failures, max_slowdown)
         (draft.path / "report.md").write_text(verdict.markdown(), "utf-8")

@@ -42,7 +42,9 @@ def claims(
         plans = {}
         for name, study in studies.items():
             skipped = unavailable_tools(study)
-            notes += [f"Claims that need {tool} were not tested: {why}." for tool, why in skipped.items()]
+            notes += [
+                f"Claims that need {tool} were not tested: {why}." for tool, why in skipped.items()
+            ]
             if any(variant.name not in skipped for variant in study.variants):
                 plans[name] = plan_study(study, runner)
         log.info("%s studies, %s tasks.", len(plans), f"{len(runner.graph.tasks):,}")
@@ -54,7 +56,10 @@ def claims(
         blocks = claim_blocks(size, rulings, results, [*dict.fromkeys(notes), *failures])
         write_report(draft.path, "The papers' claims", list(blocks), draw_claim_figures(results))
         table = pd.DataFrame(
-            [(r.claim.group, r.claim.claim, r.verdict, *(r.result or [np.nan] * 3)) for r in rulings],
+            [
+                (r.claim.group, r.claim.claim, r.verdict, *(r.result or [np.nan] * 3))
+                for r in rulings
+            ],
             columns=["group", "claim", "verdict", "value", "low", "high"],
         )
         write_for_spreadsheet(table, draft.path / "claims.csv")

@@ -93,14 +93,21 @@ def _preflight(model: Model, aligned: Alignment) -> dict[str, Any]:
 
 
 def _call_batches(model: Model, aligned: Alignment) -> Iterator[Calls]:
-    count, windows = len(model.header.hierarchy.populations), model.layout(aligned.chromosomes).windows
+    count, windows = (
+        len(model.header.hierarchy.populations),
+        model.layout(aligned.chromosomes).windows,
+    )
     size = _VALUES_IN_A_BATCH // (len(windows) * count * (8 + count // 2))
-    batches = slices(len(aligned.cohort.samples), int(np.clip(size // LANES * LANES, LANES, _MOST_IN_A_BATCH)))
+    batches = slices(
+        len(aligned.cohort.samples), int(np.clip(size // LANES * LANES, LANES, _MOST_IN_A_BATCH))
+    )
     with progress_bar("Calling", len(batches) * len(aligned.chromosomes)) as advance:
         for people in batches:
             missing = np.zeros(people.stop - people.start)
 
-            def query_on(number: int, people: slice = people, missing: Array = missing) -> Genotypes:
+            def query_on(
+                number: int, people: slice = people, missing: Array = missing
+            ) -> Genotypes:
                 advance()
                 query = aligned.fetch(people, model.sites.span(number))
                 missing += np.bitwise_count(query.missing_or_zeros()).reshape(len(query), -1).sum(1)
@@ -161,9 +168,19 @@ def infer(
         else:
             _write(CallFolder(draft.path, extra_format, not cohort.phased.all()), model, aligned)
             header = model.header
-            draft.manifest = {"method": header.method, "settings": header.settings, "preflight": preflight}
+            draft.manifest = {
+                "method": header.method,
+                "settings": header.settings,
+                "preflight": preflight,
+            }
     windows = model.layout(aligned.chromosomes).windows
     chromosome, first_bp, last_bp = windows.extents()
-    extents = {"chrom": np.array(windows.sites.chromosomes)[chromosome], "first_bp": first_bp, "last_bp": last_bp}
+    extents = {
+        "chrom": np.array(windows.sites.chromosomes)[chromosome],
+        "first_bp": first_bp,
+        "last_bp": last_bp,
+    }
     folder = None if out is None else Path(out).absolute()
-    return Inference(cohort.samples, model.header.hierarchy.populations, pd.DataFrame(extents), folder, batches)
+    return Inference(
+        cohort.samples, model.header.hierarchy.populations, pd.DataFrame(extents), folder, batches
+    )

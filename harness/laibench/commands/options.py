@@ -23,7 +23,9 @@ def as_names(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else [*map(str, names or ())]
 
 
-def panel_request(genotypes: GenotypeSource, labels: LabelSource, options: PanelOptions) -> PanelRequest:
+def panel_request(
+    genotypes: GenotypeSource, labels: LabelSource, options: PanelOptions
+) -> PanelRequest:
     for name in options.keys() - PanelOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
     return PanelRequest(

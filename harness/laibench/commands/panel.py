@@ -14,7 +14,15 @@ from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
 from laibench.core.parallel import using_jobs
 from laibench.core.progress import log
-from laibench.evaluate.report.document import Block, Heading, Items, Picture, Table, Text, write_report
+from laibench.evaluate.report.document import (
+    Block,
+    Heading,
+    Items,
+    Picture,
+    Table,
+    Text,
+    write_report,
+)
 from laibench.formats.folder import output_folder
 from laibench.formats.table import write_for_spreadsheet
 from laibench.panels.cohorts import GenotypeSource, PathName
@@ -46,7 +54,9 @@ def _inspect(loaded: Panel) -> Inspection:
     samples, population = np.array(loaded.genotypes.samples), loaded.population
     relatives, fst = find_relatives(loaded), hudson_fst(loaded)
     dropped = np.isin(samples, people_to_drop(relatives))
-    twinned = np.isin(samples, relatives.loc[relatives["duplicate"].astype(bool), ["first", "second"]])
+    twinned = np.isin(
+        samples, relatives.loc[relatives["duplicate"].astype(bool), ["first", "second"]]
+    )
     dosages = structure.standardised_dosages(loaded)
     components = structure.principal_components(dosages)
     embedding = structure.umap_embedding(components)
@@ -58,7 +68,8 @@ def _inspect(loaded: Panel) -> Inspection:
             "duplicate": dropped & twinned,
             "relative": dropped & ~twinned,
             "pca_outlier": structure.pca_outliers(components, population),
-            "umap_outlier": embedding is not None and structure.umap_outliers(embedding, population, fst),
+            "umap_outlier": embedding is not None
+            and structure.umap_outliers(embedding, population, fst),
             "admixed": structure.admixed(foreign, population),
             "foreign_share": foreign,
         }
@@ -68,14 +79,21 @@ def _inspect(loaded: Panel) -> Inspection:
         for number, values in enumerate(() if coordinates is None else coordinates.T, 1):
             people[f"{prefix}{number}"] = values
     names = pd.Index(loaded.populations)
-    return Inspection(people, relatives, pd.DataFrame(fst, names, names), structure.suggested_regions(loaded, fst))
+    return Inspection(
+        people, relatives, pd.DataFrame(fst, names, names), structure.suggested_regions(loaded, fst)
+    )
 
 
 def _blocks(found: Inspection, loaded: Panel, preflight: list[str]) -> Iterator[Block]:
     people = found.people
-    yield Text(f"{people['kept'].sum():,} of {len(people):,} people are kept in labels.tsv.", "lead")
+    yield Text(
+        f"{people['kept'].sum():,} of {len(people):,} people are kept in labels.tsv.", "lead"
+    )
     counts = people.groupby("population")[["kept", *_FLAGS]].sum()
-    rows = [[str(name), str(size), *map(str, row)] for name, size, row in zip(counts.index, loaded.sizes, counts.to_numpy(), strict=True)]
+    rows = [
+        [str(name), str(size), *map(str, row)]
+        for name, size, row in zip(counts.index, loaded.sizes, counts.to_numpy(), strict=True)
+    ]
     yield Table(["Population", "People", "Kept", *_FLAGS.values()], rows)
     yield Text(
         f"Of the {len(found.relatives):,} pairs that share over {related_threshold_cm(loaded):.3g} cM, "
@@ -89,7 +107,9 @@ def _blocks(found: Inspection, loaded: Panel, preflight: list[str]) -> Iterator[
     yield Picture("fst", "Hudson's Fst × 1000. Pairs under about 5 are hard to tell apart locally.")
     yield Heading("Suggested hierarchy")
     regions = pd.Series(found.hierarchy, dtype=str)
-    groups = [f"{region}: {', '.join(members.index)}" for region, members in regions.groupby(regions)]
+    groups = [
+        f"{region}: {', '.join(members.index)}" for region, members in regions.groupby(regions)
+    ]
     yield Items(groups or ["No populations are close enough to group."])
     yield Heading("Data")
     yield Items(preflight)
@@ -121,7 +141,9 @@ def panel(
         write_for_spreadsheet(found.people, draft.path / "people.csv")
         write_for_spreadsheet(found.relatives, draft.path / "relatives.csv")
         write_for_spreadsheet(found.fst.reset_index(names=""), draft.path / "fst.csv")
-        figures = draw_panel_figures(found.people, found.fst, Hierarchy.over(loaded.populations, parents))
+        figures = draw_panel_figures(
+            found.people, found.fst, Hierarchy.over(loaded.populations, parents)
+        )
         write_report(draft.path, "Panel inspection", list(_blocks(found, loaded, lines)), figures)
         draft.manifest = {"preflight": preflight}
     return found

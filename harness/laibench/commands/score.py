@@ -53,14 +53,22 @@ class Score:
 
 
 def _tracts(source: PathName | pd.DataFrame) -> Tracts:
-    return tracts_from_frame(source) if isinstance(source, pd.DataFrame) else read_ancestry(Path(source))
+    return (
+        tracts_from_frame(source)
+        if isinstance(source, pd.DataFrame)
+        else read_ancestry(Path(source))
+    )
 
 
 def _refuse_references(calls: Path, truth: Tracts) -> None:
     """`infer` notes in its manifest which of its queries the model was trained on."""
     try:
         manifest = json.loads(calls.with_name(MANIFEST).read_text("utf-8"))
-        seen = set(manifest["preflight"]["also_references"]) if calls.name in manifest["files"] else set()
+        seen = (
+            set(manifest["preflight"]["also_references"])
+            if calls.name in manifest["files"]
+            else set()
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return
     if scored := sorted(seen & set(truth.samples)):
@@ -105,7 +113,9 @@ def score(
             true = replace(true, chromosomes=called.chromosomes)
         scores = score_tracts(true, called, ruler, where)
     if not scores.confusion.any():
-        raise InputError("the truth covers nothing that counts. Check that --sites and --map fit its build.")
+        raise InputError(
+            "the truth covers nothing that counts. Check that --sites and --map fit its build."
+        )
     statistics = [
         statistic
         for statistic in scores.statistics
@@ -113,7 +123,9 @@ def score(
         and (ruler.genetic_map or not statistic.metric.lower().endswith(("cm", "morgan")))
     ]
     rows = estimates(statistics, slice(None)).assign(replicate=1, people=len(true.samples))
-    personal = {s.metric: s.by_person()[:, 0] for s in statistics if s.metric.endswith("concordance")}
+    personal = {
+        s.metric: s.by_person()[:, 0] for s in statistics if s.metric.endswith("concordance")
+    }
     return Score(
         ruler.weight,
         pool_replicates(rows, ["population", "metric"]).drop(columns="replicate"),

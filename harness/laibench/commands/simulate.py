@@ -49,7 +49,9 @@ def simulate(
 
         def queries() -> Iterator[Genotypes]:
             for batches in zip(*trial.batches, strict=True):
-                yield Genotypes.join_people([cache.load(b["queries"]["genotypes"]) for b in batches])
+                yield Genotypes.join_people(
+                    [cache.load(b["queries"]["genotypes"]) for b in batches]
+                )
 
         has_unlabelled = cache.load(trial.training[-1]["unlabelled"]) is not None
         write_dataset(
@@ -64,8 +66,12 @@ def simulate(
 
         source, brood = cache.load(data.source.panels[-1]), data.brood(1, "test")
         roles = cache.load(data.roles(resolved.conditions[0], 1))
-        bred = pd.DataFrame({"sample": truth.samples, "role": "query", "population": "", "split": "test"})
-        table = pd.concat([roles.to_frame(source.genotypes.samples, source.labels), bred], ignore_index=True)
+        bred = pd.DataFrame(
+            {"sample": truth.samples, "role": "query", "population": "", "split": "test"}
+        )
+        table = pd.concat(
+            [roles.to_frame(source.genotypes.samples, source.labels), bred], ignore_index=True
+        )
         table.to_csv(draft.path / "roles.tsv", sep="\t", index=False, lineterminator="\n")
         draft.manifest = {
             "study": tomli_w.dumps(resolved.table),

@@ -12,7 +12,15 @@ from laibench.studies.study import Study, parse_study, read_study_table
 
 StudySource: TypeAlias = PathName | Mapping[str, Any] | None
 
-_WORLD_ONLY = ("world", "reference_scale", "sites_per_genome", "min_frequency", "piece_mb", "unlabelled_size", "chromosomes")
+_WORLD_ONLY = (
+    "world",
+    "reference_scale",
+    "sites_per_genome",
+    "min_frequency",
+    "piece_mb",
+    "unlabelled_size",
+    "chromosomes",
+)
 
 
 def resolve_study(

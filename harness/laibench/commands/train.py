@@ -28,7 +28,9 @@ def _check_target(path: Path) -> None:
         try:
             load_model(path)
         except InputError:
-            raise InputError(f"{path}: this exists and is not a model. Choose another --out.") from None
+            raise InputError(
+                f"{path}: this exists and is not a model. Choose another --out."
+            ) from None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -51,7 +53,9 @@ def _partly_labelled(source: GenotypeSource, path: Path, panel: Panel) -> tuple[
     wanted = set(tracts.samples) - set(panel.genotypes.samples)
     people = np.flatnonzero([sample in wanted for sample in everybody.samples])
     if not len(people):
-        raise InputError(f"{path}: it names nobody in the reference VCF who is not already labelled.")
+        raise InputError(
+            f"{path}: it names nobody in the reference VCF who is not already labelled."
+        )
     return everybody.take_people(people), tracts
 
 
@@ -82,7 +86,9 @@ def train(
         panel, preflight = load_panel(panel_request(reference, labels, options))
         check_trainable(panel)
         if phase_for:
-            require_phase(panel.genotypes.samples, panel.genotypes.phased, phase_for, preflight["genotypes"])
+            require_phase(
+                panel.genotypes.samples, panel.genotypes.phased, phase_for, preflight["genotypes"]
+            )
         for line in preflight_lines(preflight):
             log.info("%s", line)
         cohorts: dict[str, Any] = {}

@@ -98,7 +98,9 @@ def _undo_meiosis(
     chromosome = meioses % count
     lengths = sites.lengths_cm[chromosome]
     owner = np.repeat(np.arange(len(meioses)), rng.poisson(lengths / 100) * active[first])
-    at_cm = sites.genome_cm[sites.bounds[chromosome[owner]]] + lengths[owner] * rng.random(len(owner))
+    at_cm = sites.genome_cm[sites.bounds[chromosome[owner]]] + lengths[owner] * rng.random(
+        len(owner)
+    )
     crossovers = np.sort(owner * stride + np.searchsorted(sites.genome_cm, at_cm, side="right"))
 
     before = np.searchsorted(crossovers, meiosis * stride + mosaic.start, side="right")
@@ -127,9 +129,7 @@ def pedigree_depths(parents: Array) -> Array:
     raise ValueError("somebody is their own ancestor")
 
 
-def trace_pedigree(
-    sites: Sites, parents: Array, people: Array, rng: np.random.Generator
-) -> Mosaic:
+def trace_pedigree(sites: Sites, parents: Array, people: Array, rng: np.random.Generator) -> Mosaic:
     """`people` as mosaics of the founders' haplotypes, numbered `2 * person + strand`.
 
     `parents` has shape (everybody, 2), with NO_PARENT twice for a founder.

@@ -50,7 +50,9 @@ class Windows:
 
     @property
     def spans(self) -> list[slice]:
-        return [slice(*pair) for pair in zip(self.starts.tolist(), self.stops.tolist(), strict=True)]
+        return [
+            slice(*pair) for pair in zip(self.starts.tolist(), self.stops.tolist(), strict=True)
+        ]
 
     @property
     def middles(self) -> Array:

@@ -27,13 +27,17 @@ def _posterior_table(calls: Calls) -> pa.Table:
     people, _, windows, count = calls.posteriors.shape
     haplotype = np.tile(np.repeat(np.arange(2, dtype=np.int8), windows), people)
     swapped = np.repeat(calls.swapped() & calls.phased[:, None], 2, axis=0).ravel()
-    chromosome, first_bp, last_bp = (np.tile(column, 2 * people) for column in calls.windows.extents())
+    chromosome, first_bp, last_bp = (
+        np.tile(column, 2 * people) for column in calls.windows.extents()
+    )
     person = np.repeat(np.arange(people, dtype=np.int32), 2 * windows)
     columns = {
         "sample": pa.DictionaryArray.from_arrays(person, calls.samples),
         "haplotype": haplotype,
         "corrected_haplotype": haplotype ^ swapped,
-        "chrom": pa.DictionaryArray.from_arrays(chromosome.astype(np.int32), calls.windows.sites.chromosomes),
+        "chrom": pa.DictionaryArray.from_arrays(
+            chromosome.astype(np.int32), calls.windows.sites.chromosomes
+        ),
         "first_bp": first_bp,
         "last_bp": last_bp,
     }
@@ -63,14 +67,20 @@ class CallFolder(ExitStack):
         first, tracts = not self._batch_sizes, calls.tracts()
         self._mark_phase |= not calls.phased.all()
         write_tracts(self._stream("tracts.tsv"), tracts, first, self._mark_phase)
-        write_tracts(self._stream("hierarchy_tracts.tsv"), calls.assigned_tracts(), first, self._mark_phase)
+        write_tracts(
+            self._stream("hierarchy_tracts.tsv"), calls.assigned_tracts(), first, self._mark_phase
+        )
         if not self._mark_phase:
-            write_tracts(self._stream("phase_corrected_tracts.tsv"), calls.phase_corrected_tracts(), first)
+            write_tracts(
+                self._stream("phase_corrected_tracts.tsv"), calls.phase_corrected_tracts(), first
+            )
         write_for_spreadsheet(calls.proportions(), self._stream("proportions.tsv"), "\t", first)
         table = _posterior_table(calls)
         if self._posteriors is None:
             path, encoded = self._folder / "posteriors.parquet", table.column_names[:6]
-            self._posteriors = self.enter_context(pq.ParquetWriter(path, table.schema, use_dictionary=encoded))
+            self._posteriors = self.enter_context(
+                pq.ParquetWriter(path, table.schema, use_dictionary=encoded)
+            )
         self._posteriors.write_table(table)
         if self._format == "bed":
             write_bed(self._stream("calls.bed"), tracts, first)
@@ -88,7 +98,10 @@ class CallFolder(ExitStack):
             yield from np.hstack(blocks)
 
     def finish(
-        self, last: Calls, samples: tuple[str, ...], genotypes_in: Callable[[slice], Iterator[Genotypes]]
+        self,
+        last: Calls,
+        samples: tuple[str, ...],
+        genotypes_in: Callable[[slice], Iterator[Genotypes]],
     ) -> None:
         """Write the format that needs everybody. `genotypes_in` gives the query within a window."""
         windows, populations = last.windows, last.hierarchy.populations

@@ -34,9 +34,9 @@ def read_flare(path: Path) -> Tracts:
         if not set(_FIELDS) <= set(variant.FORMAT):
             raise InputError(f"{path}: {variant.CHROM}:{variant.POS} has no AN1 and AN2.")
         current = np.hstack([variant.format(field)[:, :1] for field in _FIELDS]).ravel()
-        if variant.CHROM != chromosome:
+        if chromosome != variant.CHROM:
             previous, chromosome = np.full(len(current), -1), variant.CHROM
-        elif variant.POS == ends[chromosome]:
+        elif ends[chromosome] == variant.POS:
             continue
         ends[chromosome] = variant.POS
         if len(rows := np.flatnonzero(current != previous)):

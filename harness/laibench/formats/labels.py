@@ -93,7 +93,9 @@ def read_labels(path: Path, samples: Sequence[str], column: str | None = None) -
     for line, row in rows.items():
         cells = row[1:] if row[0] == "#" else row
         headed = plain(_cell(cells, sample)) in _SAMPLE_HEADINGS
-        headed |= find_column(cells, [*_POPULATION_HEADINGS, plain(column or "-") or "-"]) is not None
+        headed |= (
+            find_column(cells, [*_POPULATION_HEADINGS, plain(column or "-") or "-"]) is not None
+        )
         if line < first_line and headed and len(cells) > 1 and len(cells) >= len(header):
             header, header_line = cells, line
     body = [r for line, r in rows.items() if not header or line > header_line]
@@ -114,7 +116,9 @@ def read_labels(path: Path, samples: Sequence[str], column: str | None = None) -
     if column is not None:
         population = _chosen_column(path, column, header, max(widths))
     elif population is None:
-        alike = {line: row for line, row in rows.items() if line > first_line and len(row) in widths}
+        alike = {
+            line: row for line, row in rows.items() if line > first_line and len(row) in widths
+        }
         population, region = _guess_columns(path, alike | ours, sample)
 
     labels: dict[str, str] = {}

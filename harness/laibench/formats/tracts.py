@@ -86,7 +86,9 @@ def _from_columns(columns: Columns, at: Mapping[str, int], first_base: int) -> T
     )
 
 
-def _locate(where: str, header: list[str], headings: Mapping[str, tuple[str, ...]]) -> dict[str, int]:
+def _locate(
+    where: str, header: list[str], headings: Mapping[str, tuple[str, ...]]
+) -> dict[str, int]:
     found = {name: find_column(header, names) for name, names in headings.items()}
     if absent := [name for name, column in found.items() if column is None]:
         raise InputError(

@@ -66,7 +66,9 @@ def genotypes_from_arrays(
 
 def genotypes_from_trees(trees: "tskit.TreeSequence", chromosome: str = "1") -> Genotypes:
     """The diploid individuals, named tsk_0, tsk_1, ... as tskit does, at the biallelic sites."""
-    people = [p for p in trees.individuals() if len(p.nodes) == 2 and trees.node(p.nodes[0]).is_sample()]
+    people = [
+        p for p in trees.individuals() if len(p.nodes) == 2 and trees.node(p.nodes[0]).is_sample()
+    ]
     if not people or not trees.num_sites:
         raise InputError("the tree sequence needs diploid individuals and mutations.")
     alleles = trees.genotype_matrix(samples=np.concatenate([person.nodes for person in people]))

@@ -85,9 +85,7 @@ def _chosen_labels(request: PanelRequest, given: Labels) -> tuple[dict[str, str]
         regions = {parents.get(member) for member in members}
         if len(regions) == 1 and (region := regions.pop()) and region != name:
             parents.setdefault(name, region)
-    excluded = {
-        name if name in renamed.values() else population(name) for name in request.exclude
-    }
+    excluded = {name if name in renamed.values() else population(name) for name in request.exclude}
     labels = {
         sample: renamed.get(label, label)
         for sample, label in given.population.items()
@@ -112,7 +110,9 @@ def load_panel(request: PanelRequest) -> tuple[Panel, Preflight]:
     """The small files are checked first, so that a slip in them costs no wait."""
     genetic_map = read_map(request.map)
     if isinstance(request.genotypes, str | PathLike | Sequence):
-        _chosen_labels(request, _given_labels(request, read_samples(as_paths(request.genotypes)[0])))
+        _chosen_labels(
+            request, _given_labels(request, read_samples(as_paths(request.genotypes)[0]))
+        )
     with open_cohort(request.genotypes, request.chromosomes) as cohort:
         given = _given_labels(request, cohort.samples)
         labels, parents = _chosen_labels(request, given)

@@ -42,9 +42,15 @@ def shared_cm(
         for word in range(words + 1):
             conflicts = np.uint64(0)
             if word < words:
-                conflicts = (ref[first, word] & alt[second, word]) | (alt[first, word] & ref[second, word])
+                conflicts = (ref[first, word] & alt[second, word]) | (
+                    alt[first, word] & ref[second, word]
+                )
                 lone = conflicts & (conflicts - np.uint64(1)) == 0
-                if not opens[word] and lone and (conflicts == 0 or word - last_conflict > _CLEAN_WORDS):
+                if (
+                    not opens[word]
+                    and lone
+                    and (conflicts == 0 or word - last_conflict > _CLEAN_WORDS)
+                ):
                     last_conflict = word if conflicts else last_conflict
                     continue
             if cm[word] - cm[start] >= _SHORTEST_SEGMENT_CM:
@@ -62,14 +68,20 @@ def related_threshold_cm(panel: Panel) -> float:
 def _word_tables(panel: Panel) -> tuple[Array, ...]:
     """One chromosome's homozygote flags, and each word's evidence, cM and place."""
     genotypes = panel.genotypes
-    alt, missing = (as_words(b, np.uint64) for b in (genotypes.alt_bits, genotypes.missing_or_zeros()))
+    alt, missing = (
+        as_words(b, np.uint64) for b in (genotypes.alt_bits, genotypes.missing_or_zeros())
+    )
     ref = ~(alt | missing)
-    alts, called = np.concatenate([allele_counts(panel, s) for s in genotypes.site_blocks()], axis=2)
+    alts, called = np.concatenate(
+        [allele_counts(panel, s) for s in genotypes.site_blocks()], axis=2
+    )
     frequency = alts / np.maximum(called, 1)
     called_share = called / (2 * panel.sizes[:, None].clip(1))
     expected = 2 * (frequency * (1 - frequency) * called_share) ** 2
     starts = np.arange(0, len(genotypes.sites), _WORD)
-    cm = np.diff(genotypes.sites.cm[starts], append=genotypes.sites.cm[-1]).clip(0, _LONGEST_WORD_CM)
+    cm = np.diff(genotypes.sites.cm[starts], append=genotypes.sites.cm[-1]).clip(
+        0, _LONGEST_WORD_CM
+    )
     evidence = np.add.reduceat(expected, starts, axis=1)
     return ref[::2] & ref[1::2], alt[::2] & alt[1::2], evidence, cm, starts == 0
 
@@ -90,7 +102,9 @@ def find_relatives(panel: Panel) -> pd.DataFrame:
     )
     evidence, cm = np.pad(evidence.cumsum(axis=1), ((0, 0), (1, 0))), np.pad(cm.cumsum(), (1, 0))
     threshold, samples = related_threshold_cm(panel), panel.genotypes.samples
-    called = 1 - np.bitwise_count(panel.genotypes.missing_or_zeros()[::2]).sum(1) / len(panel.genotypes.sites)
+    called = 1 - np.bitwise_count(panel.genotypes.missing_or_zeros()[::2]).sum(1) / len(
+        panel.genotypes.sites
+    )
 
     def pairs_of(people: slice) -> list[tuple[str, str, float, bool]]:
         pairs = []

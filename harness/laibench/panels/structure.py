@@ -75,7 +75,9 @@ def umap_outliers(embedding: Array, population: Array, fst: Array) -> Array:
 
 
 def _clusters(fst: Array, height: float) -> Array:
-    return np.asarray(fcluster(linkage(squareform(fst.clip(0), checks=False), "average"), height, "distance"))
+    return np.asarray(
+        fcluster(linkage(squareform(fst.clip(0), checks=False), "average"), height, "distance")
+    )
 
 
 def suggested_regions(panel: Panel, fst: Array) -> dict[str, str]:
@@ -84,9 +86,13 @@ def suggested_regions(panel: Panel, fst: Array) -> dict[str, str]:
     region_sizes = Counter(given.values())
     parents = {}
     for number in np.unique(cluster):
-        members = [name for name, at in zip(panel.populations, cluster, strict=True) if at == number]
+        members = [
+            name for name, at in zip(panel.populations, cluster, strict=True) if at == number
+        ]
         region = given.get(members[0], "")
-        matches = region_sizes[region] == len(members) == sum(given.get(m) == region for m in members)
+        matches = (
+            region_sizes[region] == len(members) == sum(given.get(m) == region for m in members)
+        )
         if len(members) > 1:
             parents |= dict.fromkeys(members, region if matches else f"{members[0]} group")
     return parents

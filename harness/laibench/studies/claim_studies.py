@@ -36,7 +36,9 @@ def claim_studies(size: str) -> tuple[dict[str, Study], list[str]]:
         tables[name] = _overlaid(_overlaid(tables.get(own.get("like"), {}), own), own.get(size, {}))
     notes, has_beagle = [], bool(shutil.which("beagle"))
     if size == "quick":
-        notes.append("The quick size only shows that everything runs. Its panels are tiny, and it runs no outside tool.")
+        notes.append(
+            "The quick size only shows that everything runs. Its panels are tiny, and it runs no outside tool."
+        )
     elif not has_beagle:
         notes.append("Beagle is not installed, so queries have simulated switch errors.")
     studies = {}
@@ -45,7 +47,9 @@ def claim_studies(size: str) -> tuple[dict[str, Study], list[str]]:
             continue
         if not has_beagle:
             table = _overlaid(table, {"degradation": {"phasing": "switches"}})
-        methods = {k: v for k, v in table["methods"].items() if size != "quick" or k not in _OUTSIDE_TOOLS}
+        methods = {
+            k: v for k, v in table["methods"].items() if size != "quick" or k not in _OUTSIDE_TOOLS
+        }
         if methods:
             studies[name] = parse_study(table | {"methods": methods}, name)
     return studies, notes

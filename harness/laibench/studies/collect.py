@@ -36,20 +36,32 @@ def _train_command(study: Study, variant: Variant) -> str:
     if variant.method.casefold() not in BUILT_IN:
         return ""
     source = study.source
-    options = [("--reference", "reference.vcf.gz"), ("--labels", "reference.tsv"), ("--map", "map.tsv")]
+    options = [
+        ("--reference", "reference.vcf.gz"),
+        ("--labels", "reference.tsv"),
+        ("--map", "map.tsv"),
+    ]
     if source.panel:
         options = [("--reference", path) for path in source.panel]
         for key in ("labels", "map", "exclude", "merge", "hierarchy", "label_column", "thin_cm"):
             values = getattr(source, key)
             flag = f"--{key.replace('_', '-')}"
-            options += [(flag, str(v)) for v in (values if isinstance(values, tuple) else [values]) if v]
+            options += [
+                (flag, str(v)) for v in (values if isinstance(values, tuple) else [values]) if v
+            ]
         options += [("--chromosome", name) for name in source.chromosomes]
     if variant.method.casefold() != "composition":
-        simulated = ["unlabelled.vcf.gz"] if source.world and study.conditions[0].sizes.unlabelled_size != 0 else []
+        simulated = (
+            ["unlabelled.vcf.gz"]
+            if source.world and study.conditions[0].sizes.unlabelled_size != 0
+            else []
+        )
         options += [("--unlabelled", path) for path in source.unlabelled or simulated]
     options += [("--set", f"{key}={toml_value(value)}") for key, value in variant.given.items()]
     options.append(("--out", f"{variant.method.casefold()}.model"))
-    return shlex.join(["laibench", "train", variant.method, *(word for pair in options for word in pair)])
+    return shlex.join(
+        ["laibench", "train", variant.method, *(word for pair in options for word in pair)]
+    )
 
 
 def _method_tasks(runner: Runner, marked: Cell) -> list[Task]:
@@ -68,7 +80,11 @@ def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, A
     first, settings = cells[0], cells[0].variant.settings
     tasks = [task for each in cells for task in _method_tasks(runner, each)]
     costs = [runner.outcomes[task.key].costs for task in tasks]
-    calling = [runner.outcomes[task.key].costs for task in tasks if task.stage not in ("train", "calibrate")]
+    calling = [
+        runner.outcomes[task.key].costs
+        for task in tasks
+        if task.stage not in ("train", "calibrate")
+    ]
     learns_tau = getattr(settings, "learn_tau", False) and getattr(settings, "em_steps", 0)
     return {
         "setting": first.setting,
@@ -105,9 +121,14 @@ def _warnings(plan: Plan) -> Iterator[str]:
 
 
 def _roles(plan: Plan) -> str:
-    quotas, most = plan.data.source.quotas.values(), "up to " if len(plan.data.study.conditions) > 1 else ""
+    quotas, most = (
+        plan.data.source.quotas.values(),
+        "up to " if len(plan.data.study.conditions) > 1 else "",
+    )
     roles = ("references", "unlabelled", "founders")
-    return most + ", ".join(f"{sum(getattr(quota, role) for quota in quotas):,} {role}" for role in roles)
+    return most + ", ".join(
+        f"{sum(getattr(quota, role) for quota in quotas):,} {role}" for role in roles
+    )
 
 
 def data_notes(plan: Plan) -> Iterator[str]:
@@ -116,7 +137,11 @@ def data_notes(plan: Plan) -> Iterator[str]:
     yield f"Source: {origin}."
     yield from preflight_lines(source.preflight)
     yield f"Roles: {_roles(plan)}."
-    if not any(quota.unlabelled for quota in source.quotas.values()) and not source.unlabelled and any(v.method == "arches" for v in study.variants):
+    if (
+        not any(quota.unlabelled for quota in source.quotas.values())
+        and not source.unlabelled
+        and any(v.method == "arches" for v in study.variants)
+    ):
         yield "With no unlabelled cohort, ARCHes builds its graphs from the reference haplotypes."
 
 
@@ -135,7 +160,12 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
         for cells in by_setting.values()
         if all(runner.outcomes[part.key].succeeded for c in cells for part in (c.scores, c.chance))
     ]
-    tables: dict[str, list[pd.DataFrame]] = {"metrics": [], "people": [], "confusion": [], "paintings": []}
+    tables: dict[str, list[pd.DataFrame]] = {
+        "metrics": [],
+        "people": [],
+        "confusion": [],
+        "paintings": [],
+    }
     for each in (each for cells in finished for each in cells):
         marks, tag = load(each.scores), {"setting": each.setting, "replicate": each.replicate}
         tables["metrics"].append(load(each.chance).assign(**tag))

@@ -45,12 +45,18 @@ class DataPlan:
         groups = [
             group
             for design in self.study.designs
-            for group in groups_of(design, source.hierarchy.populations, source.notes, source.neighbours)
+            for group in groups_of(
+                design, source.hierarchy.populations, source.notes, source.neighbours
+            )
         ]
         check_limit("query people", sum(map(people_in, groups)), QUERY_PEOPLE, "Breed fewer.")
         morgans = source.preflight["centimorgans"] / 100
-        segments = sum(2 * g.copies * g.generations * morgans for g in groups if isinstance(g, Pulse))
-        check_memory("Tracing these pedigrees", segments * _BYTES_PER_SEGMENT, "Breed fewer people.")
+        segments = sum(
+            2 * g.copies * g.generations * morgans for g in groups if isinstance(g, Pulse)
+        )
+        check_memory(
+            "Tracing these pedigrees", segments * _BYTES_PER_SEGMENT, "Breed fewer people."
+        )
         return groups
 
     @cached_property
@@ -99,7 +105,9 @@ class DataPlan:
             seed=self._seed(replicate),
         )
 
-    def training(self, condition: Condition, replicate: int, fold: cohorts.Fold | None = None) -> list[Part]:
+    def training(
+        self, condition: Condition, replicate: int, fold: cohorts.Fold | None = None
+    ) -> list[Part]:
         roles = self.roles(condition, replicate)
         return [
             self.graph.add(
@@ -123,26 +131,34 @@ class DataPlan:
         for split in self.splits:
             brood = self.brood(replicate, split)
             for people in slices(sum(map(people_in, self._groups_in(split))), BATCH_PEOPLE):
-                batches.append([
-                    self.graph.add(
-                        "breed",
-                        f"{split} people {people.start + 1}-{people.stop}, chromosome {name}",
-                        cohorts.bred_queries,
-                        source=panel,
-                        sites=self.sites,
-                        brood=brood,
-                        people=people,
-                        degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
-                        phasing_panel=cohort["panel"] if by_beagle else None,
-                        seed=self._seed(replicate),
-                    )
-                    for name, panel, cohort in zip(self.source.chromosomes, self.source.panels, training, strict=True)
-                ])
+                batches.append(
+                    [
+                        self.graph.add(
+                            "breed",
+                            f"{split} people {people.start + 1}-{people.stop}, chromosome {name}",
+                            cohorts.bred_queries,
+                            source=panel,
+                            sites=self.sites,
+                            brood=brood,
+                            people=people,
+                            degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
+                            phasing_panel=cohort["panel"] if by_beagle else None,
+                            seed=self._seed(replicate),
+                        )
+                        for name, panel, cohort in zip(
+                            self.source.chromosomes, self.source.panels, training, strict=True
+                        )
+                    ]
+                )
         return Trial(training, batches)
 
-    def _fold_trial(self, condition: Condition, replicate: int, name: str, fold: cohorts.Fold) -> Trial:
+    def _fold_trial(
+        self, condition: Condition, replicate: int, name: str, fold: cohorts.Fold
+    ) -> Trial:
         quotas = self.source.quotas_under(condition, self.study.seed)
-        sizes = {population: quota.references for population, quota in quotas.items() if quota.references}
+        sizes = {
+            population: quota.references for population, quota in quotas.items() if quota.references
+        }
         for population, size in sizes.items():
             if size - -(-size // fold[1]) < FEWEST_REFERENCES or size < fold[1]:
                 raise InputError(
@@ -164,7 +180,9 @@ class DataPlan:
                     people=people,
                     seed=self._seed(replicate),
                 )
-                for chromosome, panel in zip(self.source.chromosomes, self.source.panels, strict=True)
+                for chromosome, panel in zip(
+                    self.source.chromosomes, self.source.panels, strict=True
+                )
             ]
             for people in slices(held_out, BATCH_PEOPLE)
         ]

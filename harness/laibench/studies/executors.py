@@ -77,7 +77,9 @@ class _Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--scheduler needs dask: install laibench's `cluster` extra.") from None
+            raise InputError(
+                "--scheduler needs dask: install laibench's `cluster` extra."
+            ) from None
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -70,15 +70,19 @@ def _source_file(module: str) -> Path | None:
     top, *inner = module.split(".")
     spec = importlib.util.find_spec(top)
     if spec is None or spec.origin is None:
-        roots = [*map(Path, spec and spec.submodule_search_locations or ())]
+        roots = [*map(Path, (spec and spec.submodule_search_locations) or ())]
     elif not inner:
         return Path(spec.origin)
     else:
         roots = [Path(spec.origin).parent]
     candidates = [
         candidate
-        for root in roots if inner
-        for candidate in (root.joinpath(*inner).with_suffix(".py"), root.joinpath(*inner, "__init__.py"))
+        for root in roots
+        if inner
+        for candidate in (
+            root.joinpath(*inner).with_suffix(".py"),
+            root.joinpath(*inner, "__init__.py"),
+        )
     ]
     return next((path for path in candidates if path.is_file()), None)
 
@@ -120,7 +124,9 @@ def source_digest(module: str) -> str:
 def _is_sibling(top: str, home: Path | None) -> bool:
     """A user's lone module often imports helpers from its own folder."""
     lone = home is not None and home.name != "__init__.py" and "site-packages" not in home.parts
-    return bool(lone and home and (home.with_name(f"{top}.py").exists() or home.with_name(top).is_dir()))
+    return bool(
+        lone and home and (home.with_name(f"{top}.py").exists() or home.with_name(top).is_dir())
+    )
 
 
 @cache

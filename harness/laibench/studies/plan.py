@@ -62,7 +62,13 @@ def _method_answers(
     assert isinstance(settings, MethodSettings)
 
     def add(stage: Stage, function: Any, **arguments: Any) -> Part:
-        shown = spelt({k: v for k, v in variant.swept.items() if k == "preset" or settings.stage_of(k) <= stage})
+        shown = spelt(
+            {
+                k: v
+                for k, v in variant.swept.items()
+                if k == "preset" or settings.stage_of(k) <= stage
+            }
+        )
         return graph.add(
             function.__name__,
             f"{variant.name} {shown}".strip(),
@@ -104,7 +110,9 @@ def _method_answers(
     ]
 
 
-def _tool_answers(graph: Graph, tool: Tool[Any], variant: Variant, trial: Trial, seed: int) -> list[Part]:
+def _tool_answers(
+    graph: Graph, tool: Tool[Any], variant: Variant, trial: Trial, seed: int
+) -> list[Part]:
     """A tool calls everybody in one run, since it trains anew each time."""
     genotypes = [[made["queries"]["genotypes"] for made in batch] for batch in trial.batches]
     calls = graph.add(
@@ -114,7 +122,13 @@ def _tool_answers(graph: Graph, tool: Tool[Any], variant: Variant, trial: Trial,
         _module_of(variant),
         method=locate(variant.method),
         settings=variant.settings.model_dump(mode="json"),
-        inputs=graph.add("write", "files for tools", methods.tool_inputs, cohorts=trial.training, batches=genotypes),
+        inputs=graph.add(
+            "write",
+            "files for tools",
+            methods.tool_inputs,
+            cohorts=trial.training,
+            batches=genotypes,
+        ),
         watched=[InputFile(path) for path in tool.files(variant.settings)],
         seed=seed,
     )
@@ -154,7 +168,10 @@ def plan_study(study: Study, runner: Runner) -> Plan:
             truth = {
                 "batches": [
                     {"people": batch[0]["people"]}
-                    | {key: [made["queries"][key] for made in batch] for key in ("truth", "truth_as_phased")}
+                    | {
+                        key: [made["queries"][key] for made in batch]
+                        for key in ("truth", "truth_as_phased")
+                    }
                     for trial in trials
                     for batch in trial.batches
                 ],
@@ -163,7 +180,13 @@ def plan_study(study: Study, runner: Runner) -> Plan:
                 "scored_as": data.source.notes.scored_as,
             }
             callable_hierarchy = trials[0].training[0]["panel"]["hierarchy"]
-            chance = graph.add("score", "chance", scores.score_chance, callable_hierarchy=callable_hierarchy, **truth)
+            chance = graph.add(
+                "score",
+                "chance",
+                scores.score_chance,
+                callable_hierarchy=callable_hierarchy,
+                **truth,
+            )
             seed = derive_seed(study.method_seed, "methods", replicate)
             for variant in study.variants:
                 if variant.name in skipped:
@@ -177,5 +200,7 @@ def plan_study(study: Study, runner: Runner) -> Plan:
                 label = f"{variant.name} {spelt(variant.swept)}".strip()
                 marked = graph.add("score", label, scores.score_calls, answers=answers, **truth)
                 cells.append(Cell(variant, condition, replicate, marked, chance))
-                check_limit("tasks", len(graph.tasks), TASKS, "Use fewer replicates, settings or people.")
+                check_limit(
+                    "tasks", len(graph.tasks), TASKS, "Use fewer replicates, settings or people."
+                )
     return Plan(data, cells, skipped)

@@ -23,12 +23,17 @@ from laibench.studies.study import Study
 from laibench.studies.tasks import Task
 
 # Two sets of about equal cost, so that two cores can share the drawing.
-_FIGURE_SETS = (("precision_recall", "paintings", "cost"), ("concordance", "confusion", "calibration"))
+_FIGURE_SETS = (
+    ("precision_recall", "paintings", "cost"),
+    ("concordance", "confusion", "calibration"),
+)
 
 
 @contextmanager
 def open_runner(
-    jobs: int | None, scheduler: str | None = None, redo: Callable[[Task], bool] = lambda task: False
+    jobs: int | None,
+    scheduler: str | None = None,
+    redo: Callable[[Task], bool] = lambda task: False,
 ) -> Iterator[Runner]:
     with using_jobs(jobs), open_executor(current_jobs(), scheduler) as executor:
         yield Runner(executor, Cache.default(), redo)
@@ -60,11 +65,19 @@ def draw_report(folder: Path, results: Results, runner: Runner) -> None:
     drawn = {}
     if len(results.settings):
         # Without what changes when a finished study is run again, so the figures stay cached.
-        shown = replace(results, runtime=pd.DataFrame(), about={"method_keys": results.about["method_keys"]})
+        shown = replace(
+            results, runtime=pd.DataFrame(), about={"method_keys": results.about["method_keys"]}
+        )
         numbers = range(1, results.settings["method"].nunique() + 1)
-        sweeps = ("conditions", *(f"{kind}_{n}" for n in numbers for kind in ("heat_map", "curves")))
+        sweeps = (
+            "conditions",
+            *(f"{kind}_{n}" for n in numbers for kind in ("heat_map", "curves")),
+        )
         sets = (*_FIGURE_SETS, sweeps) if results.about["swept_keys"] else _FIGURE_SETS
-        parts = [runner.graph.add("report", "figures", figures, results=shown, names=names) for names in sets]
+        parts = [
+            runner.graph.add("report", "figures", figures, results=shown, names=names)
+            for names in sets
+        ]
         runner.require(*parts)
         drawn = {name: files for part in parts for name, files in runner.fetch(part).items()}
     write_report(folder, "Local ancestry benchmark", list(report_blocks(results)), drawn)

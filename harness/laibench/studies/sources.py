@@ -89,7 +89,9 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     notes = world.notes
     for name in set(source.exclude) - set(world.hierarchy.populations):
         raise InputError(f"exclude: {unknown('population', name, world.hierarchy.populations)}")
-    hierarchy = Hierarchy.over(set(world.hierarchy.populations) - set(source.exclude), notes.hierarchy)
+    hierarchy = Hierarchy.over(
+        set(world.hierarchy.populations) - set(source.exclude), notes.hierarchy
+    )
     if len(hierarchy.populations) < 2:
         raise InputError(f"{source.world}: a study needs at least two populations.")
     _check_sizes(study, hierarchy.populations)
@@ -97,7 +99,9 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     genetic_map = read_map(maps)
     extents = world.extents(genetic_map)
     numbers = match_chromosomes(source.chromosomes, list(extents))
-    for name in [name for name, number in zip(source.chromosomes, numbers, strict=True) if number < 0]:
+    for name in [
+        name for name, number in zip(source.chromosomes, numbers, strict=True) if number < 0
+    ]:
         raise unknown("chromosome", name, extents)
     chromosomes = natural_order({list(extents)[number] for number in numbers} or extents)
     genetic_map.check_covers(tuple(chromosomes))
@@ -106,7 +110,10 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     per_genome = source.sites_per_genome or notes.sites_per_genome
     sites_per_mb = per_genome / sum(megabases.values()) if per_genome else _SITES_PER_MB
     usual = {
-        name: max(round(source.reference_scale * notes.reference_sizes.get(name, _WORLD_REFERENCES)), _FEWEST_SCALED)
+        name: max(
+            round(source.reference_scale * notes.reference_sizes.get(name, _WORLD_REFERENCES)),
+            _FEWEST_SCALED,
+        )
         for name in hierarchy.populations
     }
     quotas = {
@@ -119,7 +126,9 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     }
     people = sum(quota.total for quota in quotas.values())
     longest = sites_per_mb * max(megabases[name] for name in chromosomes)
-    check_memory("One chromosome of this world", people * (longest + 5000), "Simulate fewer people or sites.")
+    check_memory(
+        "One chromosome of this world", people * (longest + 5000), "Simulate fewer people or sites."
+    )
     world_argument, map_arguments = InputFile(path), _map_arguments(maps)
     panels = [
         runner.graph.add(
@@ -178,7 +187,9 @@ def _plan_panel(study: Study, runner: Runner) -> SourcePlan:
     hierarchy, preflight = runner.fetch(read["hierarchy"]), runner.fetch(read["preflight"])
     if not runner.fetch(read["phased"]):
         genotypes = runner.fetch(read["chromosomes"][0]["genotypes"])
-        require_phase(genotypes.samples, genotypes.phased, "breeding people from founders", source.panel[0])
+        require_phase(
+            genotypes.samples, genotypes.phased, "breeding people from founders", source.panel[0]
+        )
     _check_sizes(study, hierarchy.populations)
     # As the user wrote them: a report that is shared should not show this machine's folders.
     preflight |= {"genotypes": ", ".join(source.panel)}
@@ -186,10 +197,16 @@ def _plan_panel(study: Study, runner: Runner) -> SourcePlan:
     quotas = {}
     for name, size in preflight["populations"].items():
         spare = size - unlabelled - FEWEST_REFERENCES
-        founders = source.founders or min(max(round(_PANEL_FOUNDER_SHARE * size), fewest_founders), spare)
+        founders = source.founders or min(
+            max(round(_PANEL_FOUNDER_SHARE * size), fewest_founders), spare
+        )
         quotas[name] = Quota(size - unlabelled - founders, unlabelled, founders)
-        if (asked := max(_wanted(c, name) or 0 for c in study.conditions)) > quotas[name].references:
-            short = f"{name} has only {quotas[name].references} references, not the {asked} asked for."
+        if (asked := max(_wanted(c, name) or 0 for c in study.conditions)) > quotas[
+            name
+        ].references:
+            short = (
+                f"{name} has only {quotas[name].references} references, not the {asked} asked for."
+            )
             preflight["notes"] = [*preflight["notes"], short]
     count = len(preflight["chromosomes"])
     return SourcePlan(

@@ -24,7 +24,15 @@ from laibench.simulate.world import BUILT_IN_WORLDS
 BUILT_IN_STUDIES = {p.stem: p for p in sorted(Path(__file__).parent.glob("built_in/*.toml"))}
 _USUAL_DESIGNS = ({"design": "single"}, {"design": "pairs"}, {"design": "latino"})
 _WORLD_KEYS = {"reference_scale", "sites_per_genome", "min_frequency", "piece_mb"}
-_PANEL_KEYS = {"labels", "unlabelled", "merge", "hierarchy", "label_column", "thin_cm", "keep_relatives"}
+_PANEL_KEYS = {
+    "labels",
+    "unlabelled",
+    "merge",
+    "hierarchy",
+    "label_column",
+    "thin_cm",
+    "keep_relatives",
+}
 
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
@@ -68,7 +76,9 @@ class Sizes(Settings):
     """The keys of `[source]` that can be swept."""
 
     unlabelled_size: int | None = Field(None, ge=0)
-    reference_size: Annotated[int, Field(ge=FEWEST_REFERENCES)] | dict[str, PositiveInt] | None = None
+    reference_size: Annotated[int, Field(ge=FEWEST_REFERENCES)] | dict[str, PositiveInt] | None = (
+        None
+    )
 
 
 class _Top(Settings):
@@ -139,7 +149,9 @@ def _sweep(table: Mapping[str, Any], kind: type[Settings], where: str) -> list[d
         field = kind.model_fields.get(key)
         takes_list = field is not None and get_origin(field.annotation) is tuple
         if isinstance(value, list) and (not takes_list or any(isinstance(v, list) for v in value)):
-            if not value or any(item in value[:at] for at, item in enumerate(value[:SWEEP_SETTINGS])):
+            if not value or any(
+                item in value[:at] for at, item in enumerate(value[:SWEEP_SETTINGS])
+            ):
                 raise InputError(f"{where}: the list for {key} is empty or repeats a value.")
             axes[key] = value
     count = math.prod(map(len, axes.values()))

@@ -30,7 +30,13 @@ def draw_roles(source: Panel, quotas: dict[str, Quota], seed: int) -> Roles:
 
 
 def draw_pedigrees(
-    source: Panel, sites: Sites, roles: Roles, groups: list[Group], split: str, leak: bool, seed: int
+    source: Panel,
+    sites: Sites,
+    roles: Roles,
+    groups: list[Group],
+    split: str,
+    leak: bool,
+    seed: int,
 ) -> Brood:
     """With `leak`, references are the founders: only for measuring what that mistake does."""
     founders = roles.references if leak else roles.founders(split)
@@ -59,11 +65,15 @@ def training_cohorts(
     people = roles.references
     if fold is not None:
         people = people[~_in_fold(source, roles, fold, seed)]
-    panel = with_wrong_labels(source.take_people(people).without_empty_populations(), mislabelled, seed)
+    panel = with_wrong_labels(
+        source.take_people(people).without_empty_populations(), mislabelled, seed
+    )
     rng = random_stream(seed, "reference switches", *source.genotypes.sites.chromosomes)
     cohorts = [] if extra_unlabelled is None else [extra_unlabelled]
     if len(roles.unlabelled):
-        cohorts.append(with_switches(source.genotypes.take_people(roles.unlabelled), switch_rate, rng))
+        cohorts.append(
+            with_switches(source.genotypes.take_people(roles.unlabelled), switch_rate, rng)
+        )
     return {
         "panel": replace(panel, genotypes=with_switches(panel.genotypes, switch_rate, rng)),
         "unlabelled": Genotypes.join_people(cohorts) if cohorts else None,

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-
 from laibench.core.arrays import Arrays
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes

@@ -28,7 +28,9 @@ def read_panel(
     labelled, notes = panel.genotypes.samples, []
     if not keep_relatives and (related := people_to_drop(find_relatives(panel))):
         preflight["people_left_out"]["related to another"] = len(related)
-        notes.append(f"Relatives: pairs sharing over {related_threshold_cm(panel):.3g} cM were broken up.")
+        notes.append(
+            f"Relatives: pairs sharing over {related_threshold_cm(panel):.3g} cM were broken up."
+        )
         panel = _without(panel, related)
     small = {name: n for name, n in describe(panel)["populations"].items() if n < fewest}
     if small:

@@ -34,9 +34,13 @@ def _everybody(batches: Sequence[dict[str, Any]]) -> pd.DataFrame:
 def _metric_rows(statistics: list[Statistic], people: pd.DataFrame) -> pd.DataFrame:
     """Every metric for each design, and the overall ones for each of its admixture levels."""
     overall = [statistic for statistic in statistics if statistic.columns == OVERALL]
-    levelled = people.assign(queries=people["queries"] + " " + people["level"])[people["level"] != ""]
+    levelled = people.assign(queries=people["queries"] + " " + people["level"])[
+        people["level"] != ""
+    ]
     tables = [
-        estimates(chosen, members.index.to_numpy()).assign(split=split, queries=name, people=len(members))
+        estimates(chosen, members.index.to_numpy()).assign(
+            split=split, queries=name, people=len(members)
+        )
         for chosen, cohorts in ((statistics, people), (overall, levelled))
         for (split, name), members in cohorts.groupby(_COHORT, sort=False)
     ]
@@ -83,9 +87,13 @@ def score_calls(
             for kind, tracts in (("truth", truth), ("calls", called)):
                 frame = tracts.renamed(lambda name: scored_as.get(name, name)).to_frame()
                 names = dict.fromkeys(("sample", "chrom", "population"), str)
-                paintings.append(frame.drop(columns="phased", errors="ignore").astype(names).assign(kind=kind))
+                paintings.append(
+                    frame.drop(columns="phased", errors="ignore").astype(names).assign(kind=kind)
+                )
     statistics = join_people([mark.statistics for mark in marks])
-    personal = {s.metric: s.by_person()[:, 0] for s in reversed(statistics) if s.metric in _PERSONAL}
+    personal = {
+        s.metric: s.by_person()[:, 0] for s in reversed(statistics) if s.metric in _PERSONAL
+    }
     names = marks[0].names
     return {
         "metrics": _metric_rows(statistics, people),

@@ -19,5 +19,12 @@ def world_chromosome(
     seed: int,
 ) -> Panel:
     return simulate_chromosome(
-        load_world(world), people, read_map(maps), chromosome, sites_per_mb, min_frequency, piece_mb, seed
+        load_world(world),
+        people,
+        read_map(maps),
+        chromosome,
+        sites_per_mb,
+        min_frequency,
+        piece_mb,
+        seed,
     )
