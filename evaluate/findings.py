@@ -1,4 +1,4 @@
-"""The answers that a report opens with: the winners, their ranking, and what cannot be told apart."""
+"""A report's answers: the winners, their ranking, and what cannot be told apart."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,7 +44,9 @@ class Findings:
     @cached_property
     def featured(self) -> pd.DataFrame:
         """The winners under the first condition, best first. The detailed figures show these."""
-        return self.winners[self.winners["condition"] == self.winners["condition"].iloc[0]]
+        return self.winners.loc[
+            self.winners["condition_number"].eq(self.winners["condition_number"].min())
+        ]
 
     @cached_property
     def differences(self) -> pd.DataFrame:

@@ -28,7 +28,8 @@ def matched(truth: Tracts, calls: Tracts, where: str = "the calls") -> Tracts:
     called = match_chromosomes(truth.chromosomes, calls.chromosomes) >= 0
     if not called.all():
         raise InputError(
-            f"{where}: there are no calls on chromosome {some(np.array(truth.chromosomes)[~called])}"
+            f"{where}: there are no calls on chromosome "
+            f"{some(np.array(truth.chromosomes)[~called])}"
             " of the truth. Call it too, or remove it from the truth."
         )
     if calls.samples != truth.samples:

@@ -76,7 +76,7 @@ class Agreement:
         return ratio(metric, part / np.where(whole > 0, whole, 1), whole > 0, level=self.level)
 
     def concordances(self) -> list[Statistic]:
-        exact = self._by_person((self.hits | ~self.known).all(axis=0))
+        exact = self._by_person((self.hits | ~self.known).min(axis=0))
         overlap = np.minimum(self.true, self.called[:, :-1]).sum(axis=1)
         genome = self._by_person(np.ones(1))
         return [

@@ -67,7 +67,8 @@ class Baseline(BaseModel):
         try:
             if (version := json.loads(text)["format_version"]) > BASELINE_FORMAT:
                 raise InputError(
-                    f"{path}: this baseline has the newer format version {version}. Upgrade laibench."
+                    f"{path}: this baseline has the newer format version {version}. Upgrade "
+                    "laibench."
                 )
             return cls.model_validate_json(text)
         except (ValueError, ValidationError, KeyError, TypeError):
@@ -112,14 +113,14 @@ class Verdict:
         if len(self.accuracy):
             rows = [
                 [
-                    setting,
+                    name,
                     design,
                     verdict,
                     percent(before),
                     percent(now),
                     difference(change, change - margin, change + margin),
                 ]
-                for setting, design, before, now, change, margin, verdict in self.accuracy.to_numpy()
+                for name, design, before, now, change, margin, verdict in self.accuracy.to_numpy()
             ]
             header = [
                 "Method",
@@ -179,7 +180,8 @@ def compare(
         ]
         problem = (
             "The simulated data: they differ from the baseline's, because the study, the simulator "
-            f"or a library changed ({', '.join(moved) or 'no version did'}). No method is to blame. "
+            f"or a library changed ({', '.join(moved) or 'no version did'}). No method is to "
+            "blame. "
             "Run `laibench check --update` with methods that are known to be good."
         )
         return Verdict(3, "Cannot compare.", [problem], pd.DataFrame(), pd.DataFrame())
@@ -196,8 +198,8 @@ def compare(
             for design, values in before.concordance.items()
         }
         everybody = np.concatenate([np.array(pair) for pair in pairs.values()], axis=1)
-        for design, pair in {OVERALL: everybody, **pairs}.items():
-            accuracy.append(row := {"setting": name} | _accuracy_row(design, *pair))
+        for design, pair in {OVERALL: tuple(everybody), **pairs}.items():
+            accuracy.append(row := {"setting": name} | _accuracy_row(design, pair[0], pair[1]))
             if row["verdict"] == "worse":
                 problems.append(
                     f"{name} on {design}: concordance fell by {-100 * row['change']:.1f} points."
@@ -208,7 +210,8 @@ def compare(
         )
         if max_slowdown is not None and ratio > max_slowdown:
             problems.append(
-                f"{name} runtime: {ratio:.2f} times the baseline's, over the {max_slowdown:g} allowed."
+                f"{name} runtime: {ratio:.2f} times the baseline's, over the {max_slowdown:g} "
+                "allowed."
             )
     summary = "Failed." if problems else "Passed: no method is less accurate than the baseline."
     if unrecorded := [name for name in new.settings if name not in old.settings]:

@@ -65,7 +65,7 @@ def completed_from(query: Genotypes, reference_bits: Array) -> Genotypes:
 
 
 def completed(cohort: Genotypes) -> Genotypes:
-    """One chromosome of a cohort, filled in from itself. A donor's own gap gives the major allele."""
+    """One chromosome of a cohort, filled in from itself. A donor's gap gives the major allele."""
     if cohort.missing_bits is None:
         return cohort
     majors = []

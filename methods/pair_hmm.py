@@ -123,7 +123,7 @@ def maximise(expected: Expectations, current: Transitions, shared_leave: bool) -
     """An M-step that never lowers the likelihood.
 
     Chromosomes start from π ∝ μ/θ, whose normaliser has no closed-form maximum. Its tangent
-    bounds it, and θ and then μ maximise that bound. With one θ for all, π is μ and no bound is needed.
+    bounds it, and θ and then μ maximise that bound. With one θ for all, π is simply μ.
     """
     starts, stays, leaves, enters = (
         expected.counts[:, at] for at in (STARTS, STAYS, LEAVES, ENTERS)

@@ -87,11 +87,16 @@ def breed(
     frame = pd.DataFrame(people, columns=["sample", "queries", "level", "split"])
     for name in frame["sample"][frame["sample"].duplicated()]:
         raise InputError(f"two queries would be called {name}. List each population or pair once.")
-    founder_use = (
-        pd.DataFrame(uses, columns=["queries", "places", "founders"])
-        .groupby("queries", sort=False, as_index=False)
-        .agg({"places": "sum", "founders": lambda sets: len(set().union(*sets))})
-    )
+    designs = dict.fromkeys(name for name, _, _ in uses)
+    totals = [
+        (
+            design,
+            sum(places for name, places, _ in uses if name == design),
+            len({founder for name, _, founders in uses if name == design for founder in founders}),
+        )
+        for design in designs
+    ]
+    founder_use = pd.DataFrame(totals, columns=["queries", "places", "founders"])
     return Brood(frame, Mosaic.join(mosaics), founder_use)
 
 

@@ -60,7 +60,7 @@ class Roles:
                 "split": np.array(["", "", "", *SPLITS])[self.role],
             }
         )
-        return frame[self.role != _UNUSED]
+        return frame.query("role != ''")
 
 
 def assign_roles(labels: list[str], quotas: Mapping[str, Quota], seed: int) -> Roles:

@@ -31,9 +31,15 @@ def _boxes(
     figure, axes = panels(len(metrics), 1, height, sharex=True)
     for number, (panel, metric) in enumerate(zip(axes[:, 0], metrics, strict=True)):
         sns.boxplot(
-            people.assign(percent=100 * people[metric]), x="by", y="percent", hue="setting", ax=panel,
-            palette=series_colours(results.settings["setting"].tolist()), fliersize=2, legend=number == 0,
-        )  # fmt: skip
+            people.assign(percent=100 * people[metric]),
+            x="by",
+            y="percent",
+            hue="setting",
+            ax=panel,
+            palette=series_colours(results.settings["setting"].tolist()),
+            fliersize=2,
+            legend=number == 0,
+        )
         panel.set(xlabel="", ylabel=f"{metric.replace('_', ' ').capitalize()} (%)", ylim=(-3, 103))
     sns.move_legend(
         axes[0, 0], "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False
@@ -62,9 +68,15 @@ def _global_precision_recall(results: Results) -> Figure:
         rows = results.pooled(metric)
         rows = rows[rows["setting"].isin(_RIVALS) & rows["population"].isin(tested)]
         sns.barplot(
-            rows.assign(percent=100 * rows["value"]), x="population", y="percent", hue="setting", ax=panel,
-            palette=series_colours(results.settings["setting"].tolist()), order=tested, legend=number == 0,
-        )  # fmt: skip
+            rows.assign(percent=100 * rows["value"]),
+            x="population",
+            y="percent",
+            hue="setting",
+            ax=panel,
+            palette=series_colours(results.settings["setting"].tolist()),
+            order=tested,
+            legend=number == 0,
+        )
         panel.set(
             xlabel="", ylabel=f"{metric.removeprefix('global_').capitalize()} (%)", ylim=(0, 100)
         )
@@ -78,7 +90,7 @@ def table2(results: Results) -> pd.DataFrame:
     """The paper's Table 2 in percent, with ours beside it in columns that start with `our_`."""
     table = pd.read_csv(Path(__file__).with_name("table2.tsv"), sep="\t", skiprows=1, index_col=0)
     rows = results.metrics[results.metrics["replicate"] == "all"]
-    for column in list(table):
+    for column in table.columns.tolist():
         metric, threshold = column.split("_")
         ours = rows[
             (rows["setting"] == f"paper (threshold={threshold})")

@@ -13,16 +13,26 @@ from laibench.evaluate.results import Results
 _PICTURES = {
     "ARCHes against RFMix": {
         "single_origin": "Unadmixed people's share of their true ancestry (the paper's Figure 2).",
-        "pairs": "Neighbouring pairs, by the minor founder's share (its Figure 3, with more methods).",
-        "pairs_precision_recall": "Precision and recall from global proportions, on pairs (its Supplemental Figure 4).",
+        "pairs": (
+            "Neighbouring pairs, by the minor founder's share (its Figure 3, with more methods)."
+        ),
+        "pairs_precision_recall": (
+            "Precision and recall from global proportions, on pairs (its Supplemental Figure 4)."
+        ),
         "latino": "Latinos (its Supplemental Figure 5, with more methods).",
-        "rfmix_sweep": "The paper's sweep of RFMix on one chromosome. A window under 1 is in cM, and otherwise in SNPs.",
+        "rfmix_sweep": (
+            "The paper's sweep of RFMix on one chromosome. A window under 1 is in cM, and "
+            "otherwise in SNPs."
+        ),
     },
     "ARCHes itself": {
         "unlabelled": "ARCHes on Latinos, by the unlabelled people in each of 16 populations."
     },
     "Ancestry Composition": {
-        "table2": "Table 2 against five-fold cross-validation here. Dots are populations, and crosses regions.",
+        "table2": (
+            "Table 2 against five-fold cross-validation here. Dots are populations, and crosses "
+            "regions."
+        ),
         "variants": "The paper preset, its variants, and our defaults.",
     },
 }
@@ -66,7 +76,8 @@ def _side_by_side(studies: Mapping[str, Results]) -> Iterator[Block]:
             findings.yardstick("chance", findings.scored["setting"].iloc[0])
         )
     yield Text(
-        "Diploid concordance in percent on the stand-in for the ARCHes panel. A name that ends in _paper is the method as published; the others have our defaults."
+        "Diploid concordance in percent on the stand-in for the ARCHes panel. A name that "
+        "ends in _paper is the method as published; the others have our defaults."
     )
     rows = [
         [method, *(found.get(key, NOTHING) for key in (*scored, "ceiling", "cpu"))]
@@ -93,15 +104,20 @@ def claim_blocks(
 ) -> Iterator[Block]:
     counts = Counter(ruling.verdict for ruling in rulings)
     yield Text(
-        f"{len(rulings)} claims: {', '.join(f'{n} {verdict}' for verdict, n in counts.most_common())}.",
+        f"{len(rulings)} claims: "
+        f"{', '.join(f'{n} {verdict}' for verdict, n in counts.most_common())}.",
         "lead",
     )
     yield from (Text(note, "alert") for note in notes)
     yield Text(
-        "Neither paper's panel is public, so these test comparisons and trends on simulated stand-ins, "
-        f"at the {size} size. A claim is supported if its whole 95% interval meets a bound that was set "
-        "beforehand, and contradicted if none of it does. Differences are in points, on the same people "
-        "where both sides have them. With one replicate, intervals are conditional on one split of the "
+        "Neither paper's panel is public, so these test comparisons and trends on simulated "
+        "stand-ins, "
+        f"at the {size} size. A claim is supported if its whole 95% interval meets a bound "
+        "that was set "
+        "beforehand, and contradicted if none of it does. Differences are in points, on the "
+        "same people "
+        "where both sides have them. With one replicate, intervals are conditional on one "
+        "split of the "
         "panel. A verdict holds for these panels and this much genome; the last table gives both."
     )
     yield from _side_by_side(studies)

@@ -63,7 +63,7 @@ class Measurement(Settings):
     def estimate(self, results: Results) -> Estimate:
         setting = self._setting_in(results)
         if self.metric.startswith("calling_"):
-            row = results.settings.set_index("setting").loc[setting]
+            row = results.settings[results.settings["setting"] == setting].iloc[0]
             people = len(results.people_of(setting or "")) if self.metric.endswith("_each") else 1
             return Estimate.around(float(row[self.metric.removesuffix("_each")]) / people, 0)
         if (personal := self.people(results)) is not None:

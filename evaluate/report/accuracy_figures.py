@@ -95,9 +95,13 @@ def precision_recall(findings: Findings) -> Figure:
     first.set_ylim(len(order) - 0.5, -0.5)
     first.tick_params(axis="y", pad=14)
     first.scatter(
-        np.full(len(order), -0.07), range(len(order)), c=list(colours.values()), marker="s",
-        transform=first.get_yaxis_transform(), clip_on=False,
-    )  # fmt: skip
+        np.full(len(order), -0.07),
+        range(len(order)),
+        c=list(colours.values()),
+        marker="s",
+        transform=first.get_yaxis_transform(),
+        clip_on=False,
+    )
     shared_legend(figure, first)
     return figure
 
@@ -114,17 +118,30 @@ def confusion(findings: Findings) -> Figure:
         panel.set_visible(False)
     for panel, table, method in zip(axes.ravel(), tables, featured["method"], strict=False):
         sns.heatmap(
-            table, ax=panel, vmin=0, vmax=100, cmap="Blues", cbar=False, rasterized=True,
-            xticklabels=False, yticklabels=False,
-        )  # fmt: skip
+            table,
+            ax=panel,
+            vmin=0,
+            vmax=100,
+            cmap="Blues",
+            cbar=False,
+            rasterized=True,
+            xticklabels=False,
+            yticklabels=False,
+        )
         size = 8 if count <= 10 else 6.5
         for row, column in np.argwhere(table.to_numpy() >= (1 if count <= _MOST_ANNOTATED else 5)):
             share = table.to_numpy()[row, column]
             ink = "white" if share > 55 else "black"
             panel.text(
-                column + 0.5, row + 0.5, f"{share:.0f}", color=ink, size=size, ha="center",
-                va="center", in_layout=False,
-            )  # fmt: skip
+                column + 0.5,
+                row + 0.5,
+                f"{share:.0f}",
+                color=ink,
+                size=size,
+                ha="center",
+                va="center",
+                in_layout=False,
+            )
         panel.set_xticks(np.arange(count) + 0.5, table.columns, rotation=90, size=size + 1)
         panel.set_yticks(np.arange(len(table)) + 0.5, table.index, size=size + 1)
         panel.set(title=method, xlabel="Called", ylabel="True")

@@ -44,9 +44,16 @@ def _fst(fst: pd.DataFrame, hierarchy: Hierarchy) -> Figure:
     table = 1000 * fst.loc[order, order].clip(lower=0)
     figure, axes = panels(1, 1, min(2 + 0.3 * len(order), 10))
     sns.heatmap(
-        np.sqrt(table), ax=axes[0, 0], annot=table if len(order) <= 30 else None, fmt=".0f",
-        cmap="mako_r", cbar=False, xticklabels=True, yticklabels=True, annot_kws={"size": 7},
-    )  # fmt: skip
+        np.sqrt(table),
+        ax=axes[0, 0],
+        annot=table if len(order) <= 30 else None,
+        fmt=".0f",
+        cmap="mako_r",
+        cbar=False,
+        xticklabels=True,
+        yticklabels=True,
+        annot_kws={"size": 7},
+    )
     axes[0, 0].tick_params(axis="y", rotation=0)
     return figure
 

@@ -52,7 +52,10 @@ def _verdict(findings: Findings) -> str:
     if len(findings.featured) == 1:
         return f"{best['setting']} reaches a diploid concordance of {score}."
     if len(tied):
-        return f"{best['setting']} leads with a diploid concordance of {score}, but is tied with {' and '.join(tied)}."
+        return (
+            f"{best['setting']} leads with a diploid concordance of {score}, but is tied with "
+            f"{' and '.join(tied)}."
+        )
     return f"{best['setting']} is the most accurate here, with a diploid concordance of {score}."
 
 
@@ -105,11 +108,13 @@ def _answer(findings: Findings) -> Iterator[Block]:
     pairs, best = findings.confusable_pairs(), findings.featured["method"].iloc[0]
     if not pairs:
         yield Text(
-            f"None of those tested: {best} gives under {CONFUSED_SHARE:.0%} of each population to any other."
+            f"None of those tested: {best} gives under {CONFUSED_SHARE:.0%} of each "
+            "population to any other."
         )
         return
     yield Text(
-        f"Even {best} gives {CONFUSED_SHARE:.0%} or more of one of these to the other, over all test "
+        f"Even {best} gives {CONFUSED_SHARE:.0%} or more of one of these to the other, over "
+        "all test "
         "people. Consider merging them, or reading the calls at the level of their region."
     )
     header = ["A", "B", "A called B, %", "B called A, %"]
@@ -138,7 +143,7 @@ def _settings(findings: Findings) -> Iterator[Block]:
             )
     if commands := [command for command in findings.featured["train_command"] if command]:
         yield Code("\n".join(commands))
-    for number, method in enumerate(results.settings["method"].unique(), 1):
+    for number in range(1, results.settings["method"].nunique() + 1):
         yield Picture(
             f"heat_map_{number}",
             "The winner is outlined. τ is per group of windows, so one τ means fewer switches per "
@@ -146,7 +151,8 @@ def _settings(findings: Findings) -> Iterator[Block]:
         )
         yield Picture(
             f"curves_{number}",
-            "Test people, with the other keys at the winner's values. /M is the switches per Morgan that τ implies.",
+            "Test people, with the other keys at the winner's values. /M is the switches per "
+            "Morgan that τ implies.",
         )
     yield Picture(
         "conditions",
@@ -192,11 +198,21 @@ def _by_population(findings: Findings, lookup: _Lookup, setting: str, design: st
     )
 
 
+def _tabulated_settings(findings: Findings) -> Iterator[str]:
+    """Each winner, at every threshold that was tried."""
+    for _, winner in findings.featured.iterrows():
+        rows, keys = findings.sweep_of(winner["method"])
+        others = [key for key in keys if key != "threshold"]
+        yield from rows["setting"][(rows[others] == winner[others]).all(axis=1)]
+
+
 def _accuracy(findings: Findings) -> Iterator[Block]:
     results, lookup = findings.results, _Lookup(findings.results)
     cases = [
         (design, setting) for design in results.designs for setting in findings.featured["setting"]
     ]
+
+    method = dict(findings.featured[["setting", "method"]].to_numpy())
 
     def shares(metrics: dict[str, str], setting: str, design: str) -> list[str]:
         return [with_interval(*lookup(setting, design, metric)) for metric in metrics]
@@ -206,7 +222,7 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
         "concordance", "Concordance by design. A percentage is the minor founder's expected share."
     )
     rows = [
-        [design, setting, *shares(_SHARES, setting, design)]
+        [design, method[setting], *shares(_SHARES, setting, design)]
         + [
             percent(lookup(setting, design, f"{prefix}_{HEADLINE}")[0])
             for prefix in ("chance", "ceiling")
@@ -221,18 +237,15 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
     yield Heading("Accuracy by population")
     yield Picture(
         "precision_recall",
-        "Precision and recall of the best calls, phase ignored, for the populations in each design.",
+        "Precision and recall of the best calls, phase ignored, for the populations in each "
+        "design.",
     )
     yield Picture(
         "confusion",
-        "Where each true population's length went, in percent, over all test people. Small shares are not printed.",
+        "Where each true population's length went, in percent, over all test people. Small "
+        "shares are not printed.",
     )
-    swept_thresholds = (
-        results.settings["setting"]
-        if "threshold" in results.settings and len(results.settings) <= 6
-        else []
-    )
-    for setting in dict.fromkeys([*findings.featured["setting"], *swept_thresholds]):
+    for setting in _tabulated_settings(findings):
         yield from (_by_population(findings, lookup, setting, design) for design in results.designs)
     yield Heading("Tracts")
     yield Picture(
@@ -248,7 +261,11 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
     ]
     lengths.sort(key=lambda metric: int(metric.split("_")[2].replace("+", "-").split("-")[0]))
     rows = [
-        [design, setting, *(amount(lookup(setting, design, metric)[0]) for metric in counts)]
+        [
+            design,
+            method[setting],
+            *(amount(lookup(setting, design, metric)[0]) for metric in counts),
+        ]
         + [
             percent(lookup(setting, design, metric)[0])
             for metric in (*lengths, "chance_recall", "ceiling_recall")
@@ -259,7 +276,12 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
     bands = [f"Recall, {metric.split('_')[2].replace('cM', ' cM')}" for metric in lengths]
     yield Table([*header, *bands, "Chance recall", "Ceiling recall"], rows, 2)
     rows = [
-        [design, setting, f"{results.settings.set_index('setting')['t'][setting]:g}", *cells]
+        [
+            design,
+            method[setting],
+            f"{results.settings.set_index('setting')['t'][setting]:g}",
+            *cells,
+        ]
         + [
             percent(lookup(setting, design, f"{prefix}_recall")[0])
             for prefix in ("chance", "ceiling")
@@ -271,7 +293,8 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
         yield Heading("Confidence")
         yield Picture(
             "calibration",
-            "Points below the line are overconfident. Bins with under 0.5% of the calls are not shown.",
+            "Points below the line are overconfident. Bins with under 0.5% of the calls are "
+            "not shown.",
         )
         header = ["Design", "Method", "t", *(f"{title}, %" for title in _CONFIDENCE.values())]
         yield Table([*header, "Chance recall", "Ceiling recall"], rows, 2)
@@ -281,7 +304,8 @@ def _cost(results: Results) -> Iterator[Block]:
     yield Heading("Cost")
     yield Picture(
         "cost",
-        "Accuracy against CPU time, without compilation. Faint points are a sweep's other settings.",
+        "Accuracy against CPU time, without compilation. Faint points are a sweep's other "
+        "settings.",
     )
     sums = dict.fromkeys(("wall_seconds", "cpu_seconds", "compile_seconds"), "sum")
     stages = results.runtime.assign(tasks=1).groupby(["method", "stage"], sort=False)
@@ -305,7 +329,8 @@ def _cost(results: Results) -> Iterator[Block]:
 
 def _founders(use: pd.DataFrame) -> list[str]:
     return [
-        f"Founder reuse in {queries}: {places:,} contributing places in the pedigrees were filled by "
+        f"Founder reuse in {queries}: {places:,} contributing places in the pedigrees were "
+        "filled by "
         f"{founders:,} founders, {places / founders:.1f} each."
         for queries, places, founders in use[["queries", "places", "founders"]].to_numpy()
     ]

@@ -20,7 +20,7 @@ Colour = tuple[float, float, float]
 
 WIDTH = 10
 GREY = "0.45"
-_HUES = (0.58, 0.07, 0.33, 0.78, 0.97, 0.14, 0.48, 0.68, 0.23, 0.88)
+_HUES = (0.58, 0.06, 0.33, 0.8, 0.15, 0.95, 0.48, 0.68, 0.23, 0.88)
 _SHADES = ((0.42, 0.75), (0.72, 0.8), (0.24, 0.7), (0.56, 0.4))
 
 
@@ -47,15 +47,15 @@ def population_colours(hierarchy: Hierarchy) -> dict[str, Colour]:
     for name in hierarchy.in_tree_order():
         continents.setdefault(hierarchy.lineage(name)[0], []).append(name)
     colours = {}
-    for number, members in enumerate(continents.values()):
+    for number, members in enumerate(sorted(continents.values(), key=len, reverse=True)):
         turn, hue = divmod(number, len(_HUES))
         columns = -(-len(members) // len(_SHADES))
         for place, name in enumerate(members):
             column, shade = divmod(place, len(_SHADES))
-            drift = 0.09 * (column / (columns - 1) - 0.5) if columns > 1 else 0
+            drift = min(0.07 * columns, 0.2) * (column / (columns - 1) - 0.5) if columns > 1 else 0
             lightness, saturation = _SHADES[(shade + turn) % len(_SHADES)]
             colours[name] = colorsys.hls_to_rgb((_HUES[hue] + drift) % 1, lightness, saturation)
-    return colours
+    return {name: colours[name] for name in hierarchy.in_tree_order()}
 
 
 def series_colours(names: Sequence[str]) -> dict[str, Colour]:

@@ -57,7 +57,10 @@ def of_score(score: "Score") -> str:
     )
     rows = [[name, *map(percent, values)] for name, *values in table.reset_index().to_numpy()]
     header = ["population", *(f"{name}, %" for name in columns)]
-    return f"{len(score.people):,} people, weighted by {score.weight}\n\n{_aligned(overall)}\n\n{_aligned([header, *rows])}"
+    return (
+        f"{len(score.people):,} people, weighted by {score.weight}\n\n{_aligned(overall)}\n\n"
+        f"{_aligned([header, *rows])}"
+    )
 
 
 def of_cache(entries: pd.DataFrame, cleared: bool) -> str:
@@ -65,5 +68,6 @@ def of_cache(entries: pd.DataFrame, cleared: bool) -> str:
         [stage, f"{count:,} entries", f"{size:,.1f} MB"]
         for stage, count, size in entries.to_numpy()
     ]
-    total = f"{entries['megabytes'].sum():,.1f} MB {'cleared from' if cleared else 'in'} {entries.attrs['folder']}"
+    place = f"{'cleared from' if cleared else 'in'} {entries.attrs['folder']}"
+    total = f"{entries['megabytes'].sum():,.1f} MB {place}"
     return f"{_aligned(rows)}\n{total}".strip()

@@ -173,6 +173,6 @@ def sample_paths(
                 for side in range(1 + (pairs[later, 0] != pairs[later, 1]) if left > 0 else 0):
                     for s in state[pairs[later, side]]:
                         if s != later and left > 0:
-                            chosen, left = np.int64(s), left - pi[later] * weighted[s]
+                            chosen, left = int(s), left - pi[later] * weighted[s]
             paths[w, path] = chosen
     return paths

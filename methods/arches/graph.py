@@ -14,7 +14,7 @@ from laibench.core.jit import inlined, kernel
 # A trie row holds each allele's child, then each allele's count. Row 0 stands for "no node".
 _COUNT = 2
 _SKETCH = 48
-_APART = np.float32(np.inf)
+_APART = np.inf
 
 
 class Graph(NamedTuple):
@@ -22,21 +22,21 @@ class Graph(NamedTuple):
 
     child (nodes, 2): each allele's destination, numbered within the next level. An allele that
         no haplotype took leads where the other does.
-    count (nodes, 2): the haplotypes on each edge.
+    counts (nodes, 2): the haplotypes on each edge.
     """
 
     levels: Array
     child: Array
-    count: Array
+    counts: Array
 
     def frequencies(self) -> Array:
         """P(u): the share of haplotypes in each node, for every level after the first."""
-        sizes = self.count.sum(axis=1)
+        sizes = self.counts.sum(axis=1)
         return np.asarray(sizes[1:] / sizes[0])
 
     def edge_chances(self, error: float) -> Array:
         """ρ(u, a), with `error` for an allele that no haplotype took."""
-        chances = self.count / self.count.sum(axis=1, keepdims=True)
+        chances = self.counts / self.counts.sum(axis=1, keepdims=True)
         return np.select([chances == 0, chances == 1], [error, 1 - error], chances).astype("f4")
 
 
@@ -61,15 +61,15 @@ def _trie(haplotypes: Array) -> Array:
 
 @inlined
 def _sketch(trie: Array, node: int, shares: Array) -> int:
-    """A node's commonest way on, as bits. `shares[d]` becomes the share that keeps to it d sites."""
+    """A node's commonest way on, as bits. `shares[d]` becomes the share still on it at depth d."""
     path, per_haplotype = 0, 1 / (trie[node, _COUNT] + trie[node, _COUNT + 1])
     for depth in range(_SKETCH + 1):
         shares[depth] = (trie[node, _COUNT] + trie[node, _COUNT + 1]) * per_haplotype
-        allele = np.int64(trie[node, _COUNT + 1] > trie[node, _COUNT])
+        allele = int(trie[node, _COUNT + 1] > trie[node, _COUNT])
         path |= allele << depth
         node = trie[node, allele]
     shares[_SKETCH + 1] = per_haplotype
-    return path & (2**_SKETCH - 1)
+    return path & ((1 << _SKETCH) - 1)
 
 
 @inlined
@@ -96,7 +96,7 @@ def _distance(
         if least >= cutoff:
             return _APART
         if least > 1 - 1e-12:
-            return np.float32(1)
+            return 1.0
     return _search(trie, nodes[i], nodes[j], per_a, per_b, cutoff, stack)
 
 
@@ -116,7 +116,7 @@ def _search(
         if largest >= cutoff:
             return _APART
         if depth == 0:
-            return np.float32(largest)
+            return largest
         depth -= 1
         a, b = stack[depth, 0], stack[depth, 1]
 

@@ -181,7 +181,7 @@ def annotate(
             share[0, lane] = (done + lane < rows) / draws / (1 + haploid)
             for site in range(sites):
                 random_state = next_random(random_state)
-                hide = np.int8(-(random_state >> np.uint64(32) < hide_below))
+                hide = MISSING if random_state >> np.uint64(32) < hide_below else 0
                 first, second = genotype[0, site] | hide, genotype[1 - haploid, site] | hide
                 for dosage in range(3):
                     fits[site, dosage, lane] = _FITS[first, second, dosage]
@@ -250,10 +250,12 @@ def sample_phase(
     fits = lanes(np.empty((sites, 3, LANES), np.float32))
     haplotypes = np.empty_like(genotypes)
     odds = np.empty(4)
+    # Not a literal, for which numba would compile the callees again.
+    haploid = sites < 0
     for person in range(people):
         genotype = genotypes[person]
-        _fit_every_lane(genotype, np.bool_(False), fits)
-        forward_backward(levels, child, chance, fits, np.bool_(False), trim, work)
+        _fit_every_lane(genotype, haploid, fits)
+        forward_backward(levels, child, chance, fits, haploid, trim, work)
         u = v = 0
         for site in range(sites):
             for both in range(4):

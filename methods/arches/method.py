@@ -56,7 +56,7 @@ def _by_person(genotypes: Genotypes, span: slice) -> Array:
 
 def _relative(log_likelihoods: Array) -> Array:
     """Near the best value, where it matters, float16 is exact to a thousandth."""
-    return (log_likelihoods - log_likelihoods.max(axis=-1, keepdims=True)).astype(np.float16)
+    return np.asarray(log_likelihoods - log_likelihoods.max(axis=-1, keepdims=True), np.float16)
 
 
 def _stored_windows(
@@ -123,7 +123,7 @@ class Arches(Method[ArchesSettings]):
             "node_bounds": np.cumsum([0, *(len(graph.child) for graph in graphs)]),
             "levels": np.concatenate([graph.levels for graph in graphs]),
             "child": np.concatenate([graph.child for graph in graphs]),
-            "count": np.concatenate([graph.count for graph in graphs]),
+            "count": np.concatenate([graph.counts for graph in graphs]),
             "ratios": np.concatenate(ratios),
         }
         held_out = {}
@@ -186,7 +186,7 @@ class Arches(Method[ArchesSettings]):
             estimate = shares_of(best, layout.windows.sizes, len(layout.hierarchy.populations))
             intervals = widened(estimate, intervals, calibration)
             posteriors = recalibrated(posteriors, calibration["recalibration"])
-        phased = evidence["phased"].all(axis=1)
+        phased = np.asarray(evidence["phased"].all(axis=1))
         if phased.any():
             crossed = crossed_windows(best, evidence["haplotypes"], layout.windows.opens_chromosome)
             crossed = (crossed & phased[:, None])[:, None]

@@ -27,7 +27,7 @@ class References:
         `separable` people are taken one haplotype at a time, as are those with one haplotype
         wholly missing. The rest count only if both haplotypes have the same group.
         """
-        called = (genotypes >= 0).any(axis=2)
+        called = np.asarray((genotypes >= 0).any(axis=2))
         apart = separable | (called.sum(axis=1) == 1)
         whole = ~apart & called.all(axis=1) & (groups[:, 0] == groups[:, 1]) & (groups[:, 0] >= 0)
         lone = apart[:, None] & called & (groups >= 0)

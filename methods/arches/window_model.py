@@ -44,9 +44,16 @@ class WindowModel:
         order, kind = np.argsort(as_bytes), 2 * references.group + references.haploid
         for each in np.unique(kind).tolist():
             rows, state = order[kind[order] == each], rng.integers(2**63, dtype=np.uint64)
-            sampling = draws, settings.hidden, state, settings.annotation_trim
             annotate(
-                *self._hmm, genotypes[rows], each % 2 == 1, *sampling, self._work, visits[each // 2]
+                *self._hmm,
+                genotypes[rows],
+                each % 2 == 1,
+                draws,
+                settings.hidden,
+                state,
+                settings.annotation_trim,
+                self._work,
+                visits[each // 2],
             )
         return visits
 
@@ -55,7 +62,9 @@ class WindowModel:
         haplotypes = visits[:, : self.graph.levels[2] - 1].sum(axis=1, keepdims=True)
         annotation = visits / np.maximum(haplotypes, 1e-9) / self.graph.frequencies()
         kept = (1 - self.settings.shrinkage) * (haplotypes > 0)
-        return np.minimum(kept * annotation + 1 - kept, _LARGEST_RATIO).T.astype(np.float16)
+        return np.asarray(
+            (kept * annotation + 1 - kept).clip(0, _LARGEST_RATIO).T, np.float16, order="C"
+        )
 
     def _likelihoods(self, ratios: Array, genotypes: Array, haploid: bool) -> Array:
         nodes, count = ratios.shape

@@ -43,7 +43,7 @@ class Tool(ABC, Generic[T]):
 
 
 def coded_labels(folder: Path) -> tuple[Path, dict[str, str]]:
-    """A label file with plain codes, since the tools split names at spaces, and each code's name."""
+    """A label file with plain codes, since tools split names at spaces, and each code's name."""
     rows = list(read_rows(folder / "reference.tsv")[0].values())
     code = {name: f"P{n:03d}" for n, name in enumerate(sorted({name for _, name in rows}))}
     path = folder / "coded_labels.tsv"

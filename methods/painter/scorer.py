@@ -6,7 +6,6 @@ learns to discount what the neighbouring windows have already said.
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def emissions(scores: Array) -> Array:
 
 
 def _copying_profiles(shares: Array, truth: Array) -> Array:
-    """How much each true population copies from each, sharpened, with rows and columns averaging 1."""
+    """How much each true population copies from each, sharpened. Rows and columns average 1."""
     count = shares.shape[-1]
     mean_shares = shares.mean(axis=3, dtype=np.float32).reshape(-1, count)
     totals = np.column_stack([sum_by(column, (count,), truth.ravel()) for column in mean_shares.T])
@@ -95,7 +94,9 @@ class Scorer:
         return np.asarray(scores * (evidence["called"] > 0)[..., None])
 
     @classmethod
-    def fit(cls, evidence: Arrays, truth: Array, opens: Array, settings: PainterSettings) -> Self:
+    def fit(
+        cls, evidence: Arrays, truth: Array, opens: Array, settings: PainterSettings
+    ) -> "Scorer":
         """Maximise the likelihood of the true pairs, of shape (people, windows, 2)."""
         from scipy.optimize import minimize  # Only training pays for this import.
 
@@ -108,7 +109,7 @@ class Scorer:
         cross_axes = _MINOR * _whitening(own, 0.01) * settings.cross_terms
         transitions, is_true = _true_transitions(truth, count), truth[..., None] == np.arange(count)
 
-        def unpacked(values: Array) -> Self:
+        def unpacked(values: Array) -> "Scorer":
             weights, bias, cross = np.split(values, [used, used + count])
             parts = weight_axes @ weights, cross_axes @ cross.reshape(count, count), _MINOR * bias
             return cls(profiles, *(part.astype(np.float32) for part in parts))

@@ -13,8 +13,10 @@ RECORDED = Path(__file__).parents[1] / "data"
 EXPECTED = rows_of(tracts_of("p 0 1 1 19 B; p 0 1 20 40 A; p 1 1 1 40 A"))
 MSP = "#Subpopulation order/codes: B=0\tA=1\n#chm\tspos\tepos\tsgpos\tegpos\tn snps\tp.0\tp.1\n"
 FILES = {
-    "a.tsv": "sample\thaplotype\tchrom\tfirst_bp\tlast_bp\tpopulation\np\t1\t1\t1\t40\tA\np\t0\t1\t20\t40\tA\np\t0\t1\t1\t19\tB\n",
-    "a.csv": "Truth\r\n\r\nPopulation;Chrom;Sample;Haplotype;First_BP;Last_BP\r\nB;1;p;0;1;19\r\n;;;;;\r\nA;1;p;0;20;40\r\nA;1;p;1;1;40\r\n",
+    "a.tsv": "sample\thaplotype\tchrom\tfirst_bp\tlast_bp\tpopulation\n"
+    "p\t1\t1\t1\t40\tA\np\t0\t1\t20\t40\tA\np\t0\t1\t1\t19\tB\n",
+    "a.csv": "Truth\r\n\r\nPopulation;Chrom;Sample;Haplotype;First_BP;Last_BP\r\n"
+    "B;1;p;0;1;19\r\n;;;;;\r\nA;1;p;0;20;40\r\nA;1;p;1;1;40\r\n",
     "a.txt": "p 0 1 1 19 B\np 0 1 20 30 A\n# a note\np 0 1 31 40 A\np 1 1 1 40 A\n",
     "a.bed": "track name=x\n1\t0\t19\tB\tp\t0\n1\t19\t40\tA\tp\t0\n1\t0\t40\tA\tp\t1\n",
     "a.msp.tsv": MSP + "1\t1\t20\t0\t1\t5\t0.0\t1.0\n1\t20\t40\t1\t2\t5\t1.0\t1.0\n",

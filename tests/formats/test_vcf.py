@@ -100,7 +100,8 @@ def test_alleles_are_aligned_and_ambiguous_ones_dropped_only_when_the_strand_is_
             ";".join(f"1 {n} A {alt} 0|1 0|0" for n, alt in enumerate("GGGTGGG", 1)),
         )
     ).sites
-    common = "chr1 1 A G 0|1 1|1; chr1 2 G A 0|1 1|1; chr1 4 T A 0|1 1|1; chr1 5 G . 0|0 0|0; chr1 6 A C 0|1 1|1"
+    common = "chr1 1 A G 0|1 1|1; chr1 2 G A 0|1 1|1; chr1 4 T A 0|1 1|1;"
+    common += "chr1 5 G . 0|0 0|0; chr1 6 A C 0|1 1|1"
     for extra, second_person in (
         ("", [1, 0, -1, 0, 1, -1, -1]),
         ("; chr1 3 C T 0|1 1|1", [1, 0, 0, -1, 1, -1, -1]),

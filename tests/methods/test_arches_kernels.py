@@ -23,7 +23,7 @@ def test_graph_has_the_clusters_of_literal_merging(seed, scale, shift):
     rng = np.random.default_rng(seed)
     haplotypes = drifted_haplotypes(rng, 30, np.full(7, 0.35)).astype(np.int8)
     graph = build_graph(haplotypes, scale, shift)
-    paths = [twin.walk(graph, graph.count, haplotype)[1] for haplotype in haplotypes]
+    paths = [twin.walk(graph, graph.counts, haplotype)[1] for haplotype in haplotypes]
     for level, nodes in enumerate(twin.clusters_by_level(haplotypes, scale, shift)[1:]):
         ours = {}
         for haplotype, path in zip(haplotypes, paths, strict=True):

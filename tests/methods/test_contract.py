@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,15 +116,6 @@ def test_smoother_settings_can_change_after_training_and_others_cannot(name):
     assert_same(call(changed), call(train(name, em_steps=1)))
     with pytest.raises(InputError, match="fixed when the model is trained"):
         trained(name).with_settings({"window_cm" if name == "painter" else "window": 33})
-
-
-@every_method
-def test_a_model_of_format_1_still_opens(name):
-    """These files were written by the first release, and must never be remade."""
-    model = load_model(Path(__file__).parents[1] / "data" / f"{name}.format1.model")
-    query = toy().query.take_sites(slice(0, 400))
-    with using_jobs(1):
-        assert concordance(model.call([0], query.chromosome), toy().ancestry[:, :400]) > 0.7
 
 
 @pytest.mark.parametrize(

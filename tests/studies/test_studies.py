@@ -110,7 +110,8 @@ def test_a_command_gets_its_arguments_as_they_are_and_a_missing_tool_is_skipped(
         "import sys, cyvcf2\n"
         "query, out, population, literal = sys.argv[1:]\n"
         "assert literal == '$(exit 1); *'\n"
-        "rows = [f'{s} {h} {c} 1 99999999 {population}' for s in cyvcf2.VCF(query).samples for h in '01' for c in '12']\n"
+        "rows = [f'{s} {h} {c} 1 99999999 {population}' for s in cyvcf2.VCF(query).samples "
+        "for h in '01' for c in '12']\n"
         "open(out, 'w').write('\\n'.join(rows))\n"
     )
     arguments = [
@@ -191,7 +192,8 @@ def test_the_page_in_a_browser(awkward, tmp_path):
         [...document.images].filter(image => image.naturalWidth > 0).length, document.images.length,
         document.documentElement.scrollWidth <= innerWidth] }</script>"""
     (tmp_path / "alone.html").write_text(page + probe)
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom"
+    flags = "headless disable-gpu disable-quic no-first-run "
+    flags += "disable-background-networking disable-component-update disable-sync dump-dom"
     options = [f"--{flag}" for flag in flags.split()] + ["--no-sandbox"] * (os.geteuid() == 0)
     arguments = [
         browser,

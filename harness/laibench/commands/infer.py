@@ -148,7 +148,7 @@ def infer(
     out: PathName | None = None,
     jobs: int | None = None,
 ) -> Inference:
-    """Call ancestry. With `out`, people are streamed to files and memory does not grow with them."""
+    """Call ancestry. With `out`, people are streamed to files and memory stays flat."""
     extra_format = format.casefold()
     if extra_format not in FORMATS:
         raise unknown("format", format, FORMATS)

@@ -70,7 +70,7 @@ def _inspect(loaded: Panel) -> Inspection:
             "pca_outlier": structure.pca_outliers(components, population),
             "umap_outlier": embedding is not None
             and structure.umap_outliers(embedding, population, fst),
-            "admixed": structure.admixed(foreign, population),
+            "admixed": foreign > structure.ADMIXED_SHARE,
             "foreign_share": foreign,
         }
     )
@@ -96,7 +96,8 @@ def _blocks(found: Inspection, loaded: Panel, preflight: list[str]) -> Iterator[
     ]
     yield Table(["Population", "People", "Kept", *_FLAGS.values()], rows)
     yield Text(
-        f"Of the {len(found.relatives):,} pairs that share over {related_threshold_cm(loaded):.3g} cM, "
+        f"Of the {len(found.relatives):,} pairs that share over "
+        f"{related_threshold_cm(loaded):.3g} cM, "
         "the fewest people needed to break every pair are dropped. An admixed person has over a "
         "tenth of their ancestry from other continents. One person can have several flags."
         + ("" if "UMAP1" in people else " UMAP was not run: it needs the `umap` extra."),
@@ -123,7 +124,7 @@ def panel(
     jobs: int | None = None,
     **options: Unpack[PanelOptions],
 ) -> Inspection:
-    """Inspect a panel, and write a label file without its relatives, outliers and admixed people."""
+    """Inspect a panel, and write labels without its relatives, outliers and admixed people."""
     from laibench.evaluate.report.panel_figures import draw_panel_figures  # As is seaborn.
 
     with using_jobs(jobs), output_folder(Path(out), "panel") as draft:

@@ -31,7 +31,7 @@ def run(
     scheduler: str | None = None,
     **options: Unpack[PanelOptions],
 ) -> Results:
-    """Simulate, train, infer, score and report. Tasks that failed are in the result's `failures`."""
+    """Simulate, train, infer, score and report. The result's `failures` lists failed tasks."""
     resolved = resolve_study(study, seed, panel, labels, options)
     with output_folder(Path(out), "run") as draft, open_runner(jobs, scheduler) as runner:
         results = run_study(resolved, runner)[1]

@@ -54,7 +54,7 @@ def haplotypes_of(people: Array) -> Array:
 def require_phase(samples: Sequence[str], phased: Array, needed_by: str, where: str) -> None:
     """Refuse unphased heterozygous calls."""
     if not phased.all():
-        names = [samples[person] for person in np.flatnonzero(~phased)]
+        names = [samples[person] for person in np.flatnonzero(~phased).tolist()]
         raise InputError(
             f"{where}: {needed_by} needs phased genotypes (0|1), but there are unphased ones "
             f"(0/1) in {some(names)}. Phase them with Beagle, Eagle or SHAPEIT. Of the methods, "

@@ -21,7 +21,7 @@ def _cpu_seconds() -> float:
 
 @contextmanager
 def measuring() -> Iterator[dict[str, float]]:
-    """Yields a dict that holds COSTS once the block ends. Memory is sampled, so brief peaks escape."""
+    """Yields a dict that holds COSTS once the block ends. Memory is sampled."""
     costs = dict.fromkeys(COSTS, 0.0)
     finished, process = threading.Event(), psutil.Process()
     # Workers that were already there belong to other work.

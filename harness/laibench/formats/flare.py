@@ -29,7 +29,7 @@ def read_flare(path: Path) -> Tracts:
         raise InputError(f"{path}: the header does not declare AN1 and AN2 as integers.")
     ends: dict[str, int] = {}
     runs: list[Sequence[Array]] = []
-    previous, chromosome = np.empty(0), None
+    previous, chromosome = np.empty(0), ""
     for variant in records(path, reader):
         if not set(_FIELDS) <= set(variant.FORMAT):
             raise InputError(f"{path}: {variant.CHROM}:{variant.POS} has no AN1 and AN2.")

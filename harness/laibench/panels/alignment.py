@@ -70,7 +70,7 @@ class Alignment:
                 f"{LEAST_OVERLAP:.0%} are needed. Check that both use one genome build and "
                 "allele coding, or train on the shared sites."
             )
-        for number in shared:
+        for number in shared.tolist():
             if (source[sites.span(number)] >= 0).mean() < LEAST_OVERLAP / 5:
                 raise InputError(
                     f"{cohort.where}: it shares almost none of the model's sites on chromosome "

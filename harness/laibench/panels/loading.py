@@ -70,7 +70,7 @@ def _chosen_labels(request: PanelRequest, given: Labels) -> tuple[dict[str, str]
                 return candidate
         raise unknown("population", name, known)
 
-    parents, renamed = dict(given.parents), {}
+    parents, renamed = dict(given.parents), dict[str, str]()
     if request.hierarchy is not None:
         merged_names = [rule.rpartition("=")[2].strip() for rule in request.merge]
         parents = read_hierarchy(Path(request.hierarchy), known + merged_names)

@@ -53,9 +53,10 @@ def shared_cm(
                 ):
                     last_conflict = word if conflicts else last_conflict
                     continue
-            if cm[word] - cm[start] >= _SHORTEST_SEGMENT_CM:
-                if min(ours[word] - ours[start], theirs[word] - theirs[start]) >= _LEAST_EVIDENCE:
-                    shared[second] += cm[word] - cm[start]
+            length = cm[word] - cm[start]
+            if length >= _SHORTEST_SEGMENT_CM:
+                missed = min(ours[word] - ours[start], theirs[word] - theirs[start])
+                shared[second] += length * (missed >= _LEAST_EVIDENCE)
             start, last_conflict = word + (conflicts != 0), word
     return shared
 

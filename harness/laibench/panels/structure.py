@@ -84,7 +84,7 @@ def suggested_regions(panel: Panel, fst: Array) -> dict[str, str]:
     """Average-linkage clusters on Fst. A cluster keeps the name of a region that it matches."""
     cluster, given = _clusters(fst, _REGION_FST), panel.hierarchy.parents
     region_sizes = Counter(given.values())
-    parents = {}
+    parents: dict[str, str] = {}
     for number in np.unique(cluster):
         members = [
             name for name, at in zip(panel.populations, cluster, strict=True) if at == number
@@ -102,8 +102,7 @@ def foreign_shares(dosages: Array, population: Array, fst: Array) -> Array:
     """Each person's ancestry from outside their population's continent.
 
     Continents are clusters on Fst. Each is represented by the population that lies farthest from
-    the other continents, which is the least likely to be admixed itself. A continent that mostly
-    lies between the others is taken for their mixture, and stands for nothing.
+    the other continents, which is the least likely to be admixed itself.
     """
     cluster = _clusters(fst, 2 * _REGION_FST)
     continents = np.unique(cluster)
@@ -118,7 +117,3 @@ def foreign_shares(dosages: Array, population: Array, fst: Array) -> Array:
     shares = np.array([nnls(design, np.append(person, weight))[0] for person in dosages @ basis])
     own = np.searchsorted(continents, cluster[population])
     return np.asarray(1 - normalised(shares)[np.arange(len(own)), own])
-
-
-def admixed(foreign: Array, population: Array) -> Array:
-    return np.asarray(foreign > ADMIXED_SHARE)

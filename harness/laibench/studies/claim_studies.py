@@ -37,7 +37,8 @@ def claim_studies(size: str) -> tuple[dict[str, Study], list[str]]:
     notes, has_beagle = [], bool(shutil.which("beagle"))
     if size == "quick":
         notes.append(
-            "The quick size only shows that everything runs. Its panels are tiny, and it runs no outside tool."
+            "The quick size only shows that everything runs. Its panels are tiny, and it "
+            "runs no outside tool."
         )
     elif not has_beagle:
         notes.append("Beagle is not installed, so queries have simulated switch errors.")

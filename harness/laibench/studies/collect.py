@@ -105,8 +105,13 @@ def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, A
 def runtime_table(runner: Runner, cells: list[Cell]) -> pd.DataFrame:
     method_of = {t.key: each.variant.name for each in cells for t in _method_tasks(runner, each)}
     rows = [
-        (method_of.get(key, ""), task.stage, task.label, outcome.status == "cached")
-        + tuple(outcome.costs[cost] for cost in COSTS)
+        (
+            method_of.get(key, ""),
+            task.stage,
+            task.label,
+            outcome.status == "cached",
+            *map(outcome.costs.get, COSTS),
+        )
         for key, task in runner.graph.tasks.items()
         if (outcome := runner.outcomes.get(key)) and outcome.succeeded
     ]

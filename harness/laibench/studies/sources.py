@@ -30,7 +30,7 @@ _PANEL_FOUNDER_SHARE = 0.3
 
 @dataclass(frozen=True)
 class SourcePlan:
-    """`panels` and `unlabelled` have one entry a chromosome. `quotas` holds the most of each role."""
+    """`panels` and `unlabelled` go by chromosome. `quotas` holds the most of each role."""
 
     hierarchy: Hierarchy
     chromosomes: list[str]

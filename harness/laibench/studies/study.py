@@ -90,7 +90,7 @@ class _Top(Settings):
     queries: list[dict[str, Any]] = Field(default_factory=lambda: [*_USUAL_DESIGNS], min_length=1)
     degradation: dict[str, Any] = Field(default_factory=dict)
     methods: dict[str, dict[str, Any]] = Field(
-        default_factory=lambda: {name: {} for name in BUILT_IN}, min_length=1
+        default_factory=lambda: {name: dict[str, Any]() for name in BUILT_IN}, min_length=1
     )
 
 
@@ -143,7 +143,7 @@ class Study:
 
 
 def _sweep(table: Mapping[str, Any], kind: type[Settings], where: str) -> list[dict[str, Any]]:
-    """Every combination of the listed values. A key that takes a list is swept by a list of lists."""
+    """Every combination of the listed values. A list-valued key is swept by a list of lists."""
     axes = {}
     for key, value in table.items():
         field = kind.model_fields.get(key)

@@ -97,7 +97,7 @@ def bred_queries(
         mosaic,
         table["sample"].tolist(),
         Degradation(**degradation),
-        phasing_panel and phasing_panel.genotypes,
+        phasing_panel.genotypes if phasing_panel else None,
         derive_seed(seed, chromosome, table["sample"].iloc[0]),
     )
     return {"queries": queries, "people": table}

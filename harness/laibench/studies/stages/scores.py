@@ -28,7 +28,8 @@ def _examiners(
 
 
 def _everybody(batches: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    return pd.concat([batch["people"] for batch in batches], ignore_index=True)
+    tables: list[pd.DataFrame] = [batch["people"] for batch in batches]
+    return pd.concat(tables, ignore_index=True)
 
 
 def _metric_rows(statistics: list[Statistic], people: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +40,7 @@ def _metric_rows(statistics: list[Statistic], people: pd.DataFrame) -> pd.DataFr
     ]
     tables = [
         estimates(chosen, members.index.to_numpy()).assign(
-            split=split, queries=name, people=len(members)
+            split=str(split), queries=str(name), people=len(members)
         )
         for chosen, cohorts in ((statistics, people), (overall, levelled))
         for (split, name), members in cohorts.groupby(_COHORT, sort=False)
@@ -86,9 +87,9 @@ def score_calls(
             called = matched(truth, answer.tracts() if isinstance(answer, Calls) else answer)
             for kind, tracts in (("truth", truth), ("calls", called)):
                 frame = tracts.renamed(lambda name: scored_as.get(name, name)).to_frame()
-                names = dict.fromkeys(("sample", "chrom", "population"), str)
+                text = dict.fromkeys(("sample", "chrom", "population"), str)
                 paintings.append(
-                    frame.drop(columns="phased", errors="ignore").astype(names).assign(kind=kind)
+                    frame.drop(columns="phased", errors="ignore").astype(text).assign(kind=kind)
                 )
     statistics = join_people([mark.statistics for mark in marks])
     personal = {

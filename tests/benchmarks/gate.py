@@ -1,0 +1,74 @@
+"""Whether `laibench check` lets other seeds through and stops planted faults."""
+
+import os
+import tomllib
+from unittest.mock import patch
+
+import numpy as np
+
+from laibench import api
+from laibench.methods import pair_hmm
+from laibench.methods.arches.window_model import WindowModel
+from laibench.methods.composition import method as composition
+from laibench.methods.painter import method as painter
+from tests.benchmarks.timing import header, row
+
+SEEDS = 20
+
+
+def after(owner, name, change):
+    original = getattr(owner, name)
+    return patch.object(owner, name, lambda *arguments: change(original(*arguments)))
+
+
+def blind_to_the_right(evidence):
+    return evidence | {"shares": evidence["shares"][:, :, :, [0, 0, 2, 2]]}
+
+
+def last_window_repeats_the_first(calls):
+    closes = np.roll(calls.windows.opens_chromosome, -1)
+    calls.best[..., closes] = calls.best[..., calls.windows.opens_chromosome]
+    return calls
+
+
+FAULTS = {
+    "a chromosome's last window takes its first's call": (
+        "composition",
+        after(composition.Composition, "smooth", last_window_repeats_the_first),
+    ),
+    "the kernel sees only the first 48 sites": (
+        "composition",
+        after(composition, "as_blocks", lambda blocks: blocks * (np.arange(blocks.shape[1]) < 3)),
+    ),
+    "switch errors are never expected": (
+        "painter",
+        patch.object(pair_hmm, "_SWITCH_BOUNDS", (1e-6, 1e-6)),
+    ),
+    "painting runs one way only": ("painter", after(painter, "paint", blind_to_the_right)),
+    "annotations are off by one node": (
+        "arches",
+        after(WindowModel, "ratios", lambda ratios: np.roll(ratios, 1, axis=0)),
+    ),
+}
+
+
+def changes(verdict):
+    overall = verdict.accuracy.query("queries == 'all designs'")
+    return ", ".join(f"{100 * change:+.2f}" for change in overall["change"])
+
+
+def main(scratch):
+    os.environ["LAIBENCH_CACHE"] = str(scratch / "cache")
+    options = {"baseline": scratch / "baseline.json", "out": scratch / "out"}
+    api.check(update=True, **options)
+    header("seed", "status", "change in each method, points")
+    for seed in range(2, 2 + SEEDS):
+        verdict = api.check(seed=seed, **options)
+        row(seed, verdict.status, changes(verdict))
+    header("fault", "status", "change, points")
+    for fault, (method, planted) in FAULTS.items():
+        study = tomllib.loads(api.init("check")) | {"methods": {method: {}}}
+        api.check(study=study, update=True, **options)
+        with planted:
+            verdict = api.check(study=study, jobs=1, **options)
+        row(f"{method}: {fault}", verdict.status, changes(verdict))

@@ -1,0 +1,104 @@
+"""Each hot kernel's time for a unit of work, beside the least that its arithmetic could take."""
+
+import time
+
+import numpy as np
+
+from laibench.core.jit import kernel
+from laibench.core.parallel import using_jobs
+from laibench.core.simd import LANES, lanes, splat
+from laibench.methods.arches.graph import build_graph
+from laibench.methods.arches.references import References
+from laibench.methods.arches.settings import ArchesSettings
+from laibench.methods.arches.window_model import WindowModel
+from laibench.methods.composition.string_kernel import as_blocks, string_kernel
+from laibench.methods.painter.copying import filtered_shares
+from laibench.methods.pair_hmm import Smoother, Transitions
+from tests.benchmarks.timing import header, row
+from tests.toys import drifted_haplotypes
+
+
+@kernel
+def multiply_adds(values, steps):
+    """Eight independent chains, which keep the vector unit full."""
+    x = lanes(values)
+    a, b, c, d, e, f, g, h, k = x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], splat(0.5)
+    for _ in range(steps):
+        a, b, c, d = a * k + k, b * k + k, c * k + k, d * k + k
+        e, f, g, h = e * k + k, f * k + k, g * k + k, h * k + k
+    x[0] = a + b + c + d + e + f + g + h
+
+
+def nanoseconds(function, *arguments):
+    times = []
+    for _ in range(4):
+        start = time.process_time()
+        function(*arguments)
+        times.append(time.process_time() - start)
+    return 1e9 * min(times)
+
+
+def main(scratch):
+    rng = np.random.default_rng(0)
+    per_operation = nanoseconds(multiply_adds, np.ones((8, LANES), "f4"), 10**7) / (
+        8 * LANES * 10**7
+    )
+    print(f"The vector unit does {1 / per_operation:.0f} 32-bit operations a nanosecond.")
+    header("kernel", "unit of work", "operations", "ns", "times the limit")
+
+    def report(name, unit, operations, units, function, *arguments):
+        with using_jobs(1):
+            each = nanoseconds(function, *arguments) / units
+        row(name, unit, operations, each, each / (operations * per_operation))
+
+    haplotypes = drifted_haplotypes(rng, 3200, np.full(320, 0.3)).astype(np.int8)
+    blocks = as_blocks(haplotypes)
+    report(
+        "string kernel", "a pair, 16 sites", 10, 3200**2 * 20, string_kernel, blocks, blocks, 320
+    )
+    smoother = Smoother(np.arange(500) == 0, rng.random((LANES, 500, 2, 16), "f4"))
+    report(
+        "pair HMM",
+        "a person, window and pair",
+        32,
+        LANES * 500 * 256,
+        smoother.expect,
+        Transitions.uniform(LANES, 16, 0.05, 0.2),
+    )
+    donors, rates = rng.integers(256, size=(2000, 3200), dtype=np.uint8), np.full(2000, 0.05)
+    arguments = (
+        donors[:, :2].T.copy(),
+        np.full((2, 2000), 255, np.uint8),
+        rates,
+        donors,
+        np.arange(17) * 200,
+        rates,
+    )
+    looks, shares = np.arange(3, 2000, 4), np.empty((500, 2, 16), "f4")
+    report(
+        "copying filter",
+        "a haplotype, donor and 8 sites",
+        10,
+        2 * donors.size,
+        filtered_shares,
+        *arguments,
+        looks,
+        shares,
+    )
+    model = WindowModel(
+        build_graph(haplotypes[:, :80], 1, 0), ArchesSettings(preset="paper", draws=LANES)
+    )
+    person = References(
+        haplotypes[:2, :80][None].repeat(500, axis=0), np.zeros(500, bool), np.zeros(500, int)
+    )
+    model.visits(person, 1, rng)
+    report(
+        "graph forward-backward",
+        "a draw and state",
+        24,
+        500 * LANES * int(model._work.bounds[-1]),
+        model.visits,
+        person,
+        1,
+        rng,
+    )

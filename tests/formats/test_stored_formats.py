@@ -1,0 +1,27 @@
+"""Files that released versions wrote. They must keep opening, so they are never remade."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from laibench import api
+from laibench.evaluate.regression import Baseline
+
+STORED = Path(__file__).parents[1] / "data" / "format1"
+
+
+@pytest.mark.parametrize("method", ["composition", "arches", "painter"])
+def test_a_model_of_format_1_gives_the_calls_that_it_gave(method):
+    calls = api.infer(STORED / f"{method}.model", query=STORED / "query.vcf.gz").tracts
+    assert api.score(truth=STORED / f"{method}.tsv", calls=calls)["diploid_concordance"] > 0.98
+
+
+def test_results_of_format_1_are_redrawn(tmp_path):
+    shutil.copy(STORED / "results.zip", tmp_path)
+    assert api.report(tmp_path).settings["method"].tolist() == ["composition"]
+    assert "composition reaches a diploid concordance" in (tmp_path / "report.md").read_text()
+
+
+def test_a_baseline_of_format_1_opens():
+    assert len(Baseline.load(STORED / "baseline.json").settings["composition"].concordance["latino"]) == 10
