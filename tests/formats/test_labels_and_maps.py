@@ -60,6 +60,7 @@ def test_an_ambiguous_column_needs_the_option(saved):
         ("u\tx\nv\ty\n", "no row names a sample"),
         ("b\tCEU\nc\tceu\n", "letter case"),
         ("\n\n", "empty"),
+        ("id,pop,region\nb,x,E\nc,x,A\n", "x is in more than one region"),
     ],
 )
 def test_bad_labels_are_refused(saved, text, cause):

@@ -24,4 +24,7 @@ def test_results_of_format_1_are_redrawn(tmp_path):
 
 
 def test_a_baseline_of_format_1_opens():
-    assert len(Baseline.load(STORED / "baseline.json").settings["composition"].concordance["latino"]) == 10
+    assert (
+        len(Baseline.load(STORED / "baseline.json").settings["composition"].concordance["latino"])
+        == 10
+    )

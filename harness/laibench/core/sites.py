@@ -16,7 +16,8 @@ _NOT_AUTOSOMES = frozenset({"x", "y", "xy", "m", "mt", "z", "w", "par1", "par2"}
 
 def chromosome_key(name: str) -> str:
     """The form in which names are compared: `chr22`, `Chr22` and `22` are one chromosome."""
-    return name.strip().casefold().removeprefix("chr")
+    key = name.strip().casefold().removeprefix("chr")
+    return key.removesuffix(".0") if key[:-2].isdecimal() else key  # As spreadsheets save it.
 
 
 def is_autosome(name: str) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from laibench.core.errors import InputError, some, unknown
 from laibench.formats.table import find_column, is_number, plain, read_rows
@@ -32,12 +33,24 @@ def _cell(row: list[str], column: int) -> str:
     return row[column] if column < len(row) else ""
 
 
-def _parents(rows: Rows, population: int, region: int) -> dict[str, str] | None:
-    """Each population's region, or None if one lies in two."""
-    links = {(_cell(row, population), _cell(row, region)) for row in rows.values()}
-    links = {link for link in links if all(link)}
-    parents = dict(links)
-    return parents if len(parents) == len(links) else None
+def _regions(rows: Rows, population: int, region: int) -> dict[str, list[str]]:
+    """The regions that each population is put in, each as it is first spelt."""
+    spelling: dict[str, str] = {}
+    regions: dict[str, dict[str, None]] = {}
+    for row in rows.values():
+        if (name := _cell(row, population)) and (place := _cell(row, region)):
+            regions.setdefault(name, {})[spelling.setdefault(place.casefold(), place)] = None
+    return {name: list(places) for name, places in regions.items()}
+
+
+def _parents(path: Path, regions: dict[str, list[str]]) -> dict[str, str]:
+    for name, places in regions.items():
+        if len(places) > 1:
+            raise InputError(
+                f"{path}: {name} is in more than one region ({some(places)}). Correct the region "
+                "column, or give --hierarchy, which takes its place."
+            )
+    return {name: places[0] for name, places in regions.items()}
 
 
 def _guess_columns(path: Path, rows: Rows, sample: int) -> tuple[int, int | None]:
@@ -53,7 +66,7 @@ def _guess_columns(path: Path, rows: Rows, sample: int) -> tuple[int, int | None
         ]
     if len(others) == 1:
         return others[0], None
-    if len(others) == 2 and _parents(rows, *others):
+    if len(others) == 2 and all(len(r) == 1 for r in _regions(rows, *others).values()):
         return others[0], others[1]
     raise InputError(
         f"{path}: cannot tell which column holds the population. Head it `population`, "
@@ -71,10 +84,14 @@ def _chosen_column(path: Path, choice: str, header: list[str], width: int) -> in
     return column
 
 
-def read_labels(path: Path, samples: Sequence[str], column: str | None = None) -> Labels:
+def read_labels(
+    path: Path, samples: Sequence[str], column: str | None = None, with_regions: bool = True
+) -> Labels:
     """The labels of `samples`. The sample column is the one that names the most of them."""
     rows, separator = read_rows(path)
-    spelling = {sample.casefold(): sample for sample in samples} | {s: s for s in samples}
+    spelling = {normalize("NFC", sample).casefold(): sample for sample in samples} | {
+        s: s for s in samples
+    }
 
     def sample_in(cell: str) -> str | None:
         return spelling.get(cell) or spelling.get(cell.casefold())
@@ -132,8 +149,10 @@ def read_labels(path: Path, samples: Sequence[str], column: str | None = None) -
     if not labels:
         raise InputError(f"{path}: the population column is empty. Pick another: --label-column.")
     _refuse_case_twins(path, set(labels.values()))
-    parents = _parents(ours, population, region) if region not in (None, population) else None
-    return Labels(labels, _distinct_regions(parents or {}, set(labels.values())), max(strangers, 0))
+    parents = {}
+    if with_regions and region is not None and region != population:
+        parents = _parents(path, _regions(ours, population, region))
+    return Labels(labels, _distinct_regions(parents, set(labels.values())), max(strangers, 0))
 
 
 def _refuse_case_twins(path: Path, names: set[str]) -> None:

@@ -44,7 +44,7 @@ def _layout_from_header(header: list[str]) -> _Layout | None:
     sexed = [column for column in cm if "male" in plain(header[column])]
     if len(cm) - len(sexed) == 1:
         cm = [column for column in cm if column not in sexed]
-    if len(position) != 1 or not (len(cm) == 1 or len(cm) == len(sexed) == 2):
+    if chromosome[1:] or len(position) != 1 or not (len(cm) == 1 or len(cm) == len(sexed) == 2):
         return None
     return _Layout(chromosome[0] if chromosome else None, position[0], cm)
 
@@ -65,7 +65,8 @@ def _layout_from_values(table: Table) -> _Layout:
         onward = np.diff(values[position]) > 0
         rising = [column for column in cm if (np.diff(values[column])[onward] >= 0).all()]
         sexed = named and position == 1 and len(rising) == 2
-        if cm:
+        # Two columns are a position and cM only if the second is no chromosome number.
+        if cm and not (cm[-1] in whole and cm[-1] < position and len(cells) == 2):
             return _Layout(others[0] if named else None, position, cm if sexed else cm[-1:])
     raise InputError(
         f"{table.path}: cannot tell which columns hold the positions and the cM. "
@@ -90,7 +91,7 @@ def _points(columns: Columns, rows: Array, position: Array, cm: Array) -> Array:
 def _read_points(path: Path) -> dict[str, Array]:
     table = Table.open(path, lambda row: sum(map(is_number, row)) >= 2, "positions and cM")
     header = table.header(
-        lambda row: len(row) == len(table.head[0]) and _layout_from_header(row) is not None
+        lambda row: len(row) == max(map(len, table.head)) and bool(_layout_from_header(row))
     )
     layout = (header and _layout_from_header(header)) or _layout_from_values(table)
     columns = table.load([] if layout.chromosome is None else [layout.chromosome])

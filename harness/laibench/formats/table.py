@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ def _split(line: str, separator: str) -> list[str]:
     if separator == _SPACES:
         line = line.replace("\t", " ").strip()
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    cells = [cell.strip() for cell in cells]
+    cells = [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -94,9 +95,12 @@ class Table:
 
     def header(self, is_header: Callable[[list[str]], bool]) -> list[str] | None:
         """The nearest row above the data that `is_header`."""
-        for row in reversed(self.above):
+        for place, row in reversed(list(enumerate(self.above))):
             cells = row[1:] if row[0] == "#" else row
             if is_header(cells):
+                for stray in self.above[place + 1 :]:
+                    if not stray[0].startswith("#") and any(map(is_number, stray)):
+                        raise InputError(f"{self.path}: the row {' '.join(stray)} is incomplete.")
                 return cells
         return None
 

@@ -43,7 +43,7 @@ class PanelRequest:
 def _given_labels(request: PanelRequest, samples: Sequence[str]) -> Labels:
     given = request.labels
     if isinstance(given, str | PathLike):
-        return read_labels(Path(given), samples, request.label_column)
+        return read_labels(Path(given), samples, request.label_column, request.hierarchy is None)
     parents = {}
     if isinstance(given, pd.DataFrame):
         if not {"sample", "population"} <= set(given.columns):
