@@ -16,6 +16,8 @@ from laibench.core.parallel import parallel_map
 
 _WORD = 64
 _RELATED_CM, _HUMAN_GENOME_CM = 100, 3500
+# On one chromosome, a lone segment shorter than this is common between distant kin.
+_LEAST_RELATED_CM = 20
 _SHORTEST_SEGMENT_CM = 7.0
 # A stretch counts only if unrelated people would be opposite homozygotes this often in it.
 _LEAST_EVIDENCE = 30.0
@@ -63,7 +65,8 @@ def shared_cm(
 
 def related_threshold_cm(panel: Panel) -> float:
     """100 cM, scaled down when only part of a human-sized genome is given."""
-    return float(_RELATED_CM * min(panel.genotypes.sites.lengths_cm.sum() / _HUMAN_GENOME_CM, 1))
+    share = panel.genotypes.sites.lengths_cm.sum() / _HUMAN_GENOME_CM
+    return float(np.clip(_RELATED_CM * share, _LEAST_RELATED_CM, _RELATED_CM))
 
 
 def _word_tables(panel: Panel) -> tuple[Array, ...]:
