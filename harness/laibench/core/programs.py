@@ -1,6 +1,7 @@
 """Running outside programs: with no shell, a time limit, and their last words on failure."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,8 @@ def run_program(arguments: Sequence[object], hours: float, must_write: Path) -> 
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=os.environ | {"OMP_NUM_THREADS": str(current_jobs())},
+            # Background jobs ignore SIGINT, and RFMix hangs unless it can stop gzip with it.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     except OSError as error:
         raise LaibenchError(f"{words[0]} could not be started: {error.strerror}.") from None
