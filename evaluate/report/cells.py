@@ -13,7 +13,7 @@ def with_interval(value: float, low: float, high: float) -> str:
     """A share and its interval, in percent."""
     if math.isnan(low):
         return percent(value)
-    return f"{percent(value)} ({percent(max(low, 0))} to {percent(min(high, 1))})"
+    return f"{percent(value)} ({percent(max(low, 0))}–{percent(min(high, 1))})"
 
 
 def difference(value: float, low: float, high: float) -> str:

@@ -250,8 +250,8 @@ def _accuracy(findings: Findings) -> Iterator[Block]:
     yield Heading("Tracts")
     yield Picture(
         "paintings",
-        "Truth and calls for a few test people, two haplotypes each. The truth is in true phase, "
-        "while calls follow the query's phase, switch errors included.",
+        "Truth and calls for a few test people, two haplotypes each. Our methods' calls are "
+        "corrected for switch errors, and the two haplotypes may be in either order.",
     )
     counts = ("true_switches_per_morgan", "called_switches_per_morgan", "breakpoint_error_cm")
     lengths = [

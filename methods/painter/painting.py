@@ -12,7 +12,6 @@ from laibench.methods.imputation import called_shares, completed
 from laibench.methods.painter.copying import BLOCK, filtered_shares
 from laibench.methods.painter.settings import PainterSettings
 
-LOOKS_IN_A_WINDOW = 2
 _FEWEST_SITES = 2 * BLOCK
 # Even where the map is flat, a donor may change: this share of the mean distance is added.
 _DISTANCE_FLOOR = 0.1
@@ -39,26 +38,21 @@ def donor_arrays(panel: Panel) -> Arrays:
 
 
 def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterSettings) -> Arrays:
-    """`shares` (people, windows, 2, looks, K), half of the looks from the left and half from the
-    right, and `called` (people, windows, 2), the share of alleles behind them."""
+    """`shares` (people, windows, 2 haplotypes, 2 directions, K) at each window's middle, and
+    `called` (people, windows, 2), the share of the alleles behind them."""
     cm, blocks = windows.sites.cm, len(donors["donors"])
     gaps = np.diff(cm[np.minimum(BLOCK * np.arange(blocks) + BLOCK // 2, len(cm) - 1)])
     gaps = gaps + _DISTANCE_FLOOR * (gaps.mean() if len(gaps) else 0) + 1e-6
     jump = np.concatenate([[1], -np.expm1(-settings.jump_rate * gaps), [1]])
-    steps = (np.arange(LOOKS_IN_A_WINDOW) + 0.5) / LOOKS_IN_A_WINDOW
     # A look lies between two blocks, and sees the one on each side.
-    edges = (
-        ((windows.starts[:, None] + windows.sizes[:, None] * steps) / BLOCK + 0.5)
-        .astype(int)
-        .ravel()
-    )
+    edges = (windows.middles + BLOCK // 2) // BLOCK
     from_left, from_right = (edges - 1).clip(0, blocks - 1), (blocks - 1 - edges[::-1]).clip(0)
     directions = (
         (slice(None), donors["donors"], jump[:-1], from_left),
         (slice(None, None, -1), donors["donors"][::-1].copy(), jump[:0:-1].copy(), from_right),
     )
     count, called_bits = len(donors["bounds"]) - 1, ~query.missing_or_zeros()
-    shares = np.empty((len(query), len(windows), 2, 2 * LOOKS_IN_A_WINDOW, count), np.float16)
+    shares = np.empty((len(query), len(windows), 2, 2, count), np.float16)
 
     def paint_person(person: int) -> None:
         alleles, called = (
@@ -70,8 +64,7 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
         for side, (order, rows, chances, looks) in enumerate(directions):
             inputs = alleles[:, order].copy(), called[:, order].copy(), swap[order].copy()
             filtered_shares(*inputs, rows, donors["bounds"], chances, looks, seen[side])
-        both = np.stack([seen[0], seen[1, ::-1]], axis=1).reshape(len(windows), -1, 2, count)
-        shares[person] = both.transpose(0, 2, 1, 3)
+        shares[person] = np.stack([seen[0], seen[1, ::-1]], axis=2)
 
     parallel_map(paint_person, range(len(query)))
     return {"shares": shares, "called": called_shares(query, windows).astype(np.float16)}

@@ -20,7 +20,7 @@ _RIDGE = 0.05
 _STEPS = 30
 # The scale of the bias and cross terms against the whitened features, which speeds the search.
 _MINOR = 0.3
-_LAGS = (1, 2)
+_LAGS = (1, 2, 4)
 
 
 def emissions(scores: Array) -> Array:
@@ -69,7 +69,7 @@ def _true_transitions(truth: Array, count: int) -> Transitions:
     """
     before, after = truth[:, :-1], truth[:, 1:]
     changes = np.minimum((before != after).sum(axis=2), (before != after[..., ::-1]).sum(axis=2))
-    leave = (changes.sum(axis=1) / 2 / truth.shape[1] / (1 - 1 / count) + 0.002).clip(0, 0.5)
+    leave = (changes.sum(axis=1) / 2 / truth.shape[1] / (1 - 1 / count) + 0.001).clip(0, 0.5)
     flat = Transitions.uniform(len(truth), count, 0, 0.5)
     return Transitions(flat.prior, flat.leave + leave[:, None], flat.switch)
 

@@ -4,7 +4,7 @@ from laibench.methods.settings import MethodSettings, Stage, setting
 
 
 class PainterSettings(MethodSettings):
-    window_cm: float = setting(0.7, Stage.TRAIN, gt=0)
+    window_cm: float = setting(0.35, Stage.TRAIN, gt=0)
     jump_rate: float = setting(2.0, Stage.TRAIN, gt=0)
     switch_rate: float = setting(0.02, Stage.TRAIN, ge=0, lt=0.5)
     recruit: bool = setting(True, Stage.TRAIN)

@@ -12,10 +12,10 @@ from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_bat
 from laibench.methods.pair_hmm_kernels import ENTERS, STARTS
 from laibench.methods.posteriors import decode
 
-_START_LEAVE, _START_SWITCH = 0.01, 0.3
+_START_LEAVE, _START_SWITCH = 0.005, 0.2
 _FIRST_STEPS = 2
 # The chances of a change per window that count as wholly recent and wholly old admixture.
-_RECENT_RATE, _OLD_RATE = 0.005, 0.05
+_RECENT_RATE, _OLD_RATE = 0.0025, 0.025
 _DIRICHLET = 0.05
 
 

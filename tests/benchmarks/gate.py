@@ -22,7 +22,7 @@ def after(owner, name, change):
 
 
 def blind_to_the_right(evidence):
-    return evidence | {"shares": evidence["shares"][:, :, :, [0, 0, 2, 2]]}
+    return evidence | {"shares": evidence["shares"][:, :, :, [0, 0]]}
 
 
 def last_window_repeats_the_first(calls):

@@ -32,9 +32,13 @@ def test_the_example_method_runs_from_an_entry_point(toy_files, tmp_path, monkey
     (tmp_path / "my_module.py").write_text(examples("own-method.md", "python")[0], "utf-8")
     (tmp_path / "mine-1.dist-info").mkdir()
     (tmp_path / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
-    (tmp_path / "mine-1.dist-info/entry_points.txt").write_text("[laibench.methods]\nmine = my_module:Frequencies\n")
+    (tmp_path / "mine-1.dist-info/entry_points.txt").write_text(
+        "[laibench.methods]\nmine = my_module:Frequencies\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
-    results = api.run(toy_study(toy_files, methods={"mine": {"window": 40}}), out=tmp_path / "out", jobs=1)
+    results = api.run(
+        toy_study(toy_files, methods={"mine": {"window": 40}}), out=tmp_path / "out", jobs=1
+    )
     assert results.people["diploid_concordance"].mean() > 0.6
 
 
@@ -45,7 +49,9 @@ def test_the_example_studies_are_valid(name):
 
 @pytest.mark.parametrize("method", BUILT_IN)
 def test_every_setting_is_documented_with_its_default(method):
-    for key, value in find_method(method).settings_type().model_dump(exclude={"preset", "pi"}).items():
+    for key, value in (
+        find_method(method).settings_type().model_dump(exclude={"preset", "pi"}).items()
+    ):
         shown = str(value).lower() if isinstance(value, bool | str) else f"{value:g}"
         assert f"| `{key}` | {shown} |" in page(f"{method}.md")
 

@@ -196,7 +196,7 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
     ]
     return Results(
         {
-            "study": tomli_w.dumps(study.table),
+            "study": tomli_w.dumps({"seed": study.seed} | study.table),
             "replicates": study.replicates,
             "swept_keys": keys,
             "method_keys": [key for key in keys if key not in study.conditions[0].swept],

@@ -84,7 +84,9 @@ def score_calls(
             window_cm = answer.windows.mean_cm
         if len(shown := np.flatnonzero(np.isin(examiner.truth.samples, painted))):
             truth = examiner.truth.take_people(shown)
-            called = matched(truth, answer.tracts() if isinstance(answer, Calls) else answer)
+            called = matched(
+                truth, answer.phase_corrected_tracts() if isinstance(answer, Calls) else answer
+            )
             for kind, tracts in (("truth", truth), ("calls", called)):
                 frame = tracts.renamed(lambda name: scored_as.get(name, name)).to_frame()
                 text = dict.fromkeys(("sample", "chrom", "population"), str)
