@@ -58,7 +58,7 @@ Block = Heading | Text | Items | Code | Table | Picture
 def escaped(text: str) -> str:
     """Text that Markdown will show as it is, in a table cell or out of one."""
     text = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]", r"\\\g<0>", text)
+    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?= |#)", r"\\\g<0>", text)
 
 
 def _markdown(block: Block) -> str:

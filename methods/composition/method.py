@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 from laibench.core.arrays import Array, Arrays
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes, unpack
-from laibench.core.limits import WINDOW_SITES
+from laibench.core.limits import WINDOW_SITES, check_memory
 from laibench.core.parallel import parallel_map
 from laibench.core.seeds import random_stream
 from laibench.core.settings import lowered
@@ -66,6 +66,8 @@ class Composition(Method[CompositionSettings]):
         everybody = Genotypes.join_people([references, completed(rehearsed)])
         fold_of = np.repeat(np.append(folds, np.repeat(range(FOLDS), _REHEARSED_PER_FOLD)), 2)
         count = len(panel.populations)
+        weights = 4 * len(windows) * int(bounds[-1]) * count
+        check_memory("This chromosome's SVMs", weights, "Use longer windows, or --thin-cm.")
         coefficients = np.empty((len(windows), bounds[-1], count), np.float32)
         bias = np.empty((len(windows), count, count), np.float32)
         spans = windows.spans

@@ -197,3 +197,17 @@ def test_african_americans_come_out_about_78_percent_yoruba(shared):
         )
         assert 0.74 < shares[-1].mean() < 0.82
     assert np.corrcoef(shares)[0, 1] >= 0.97
+
+
+@pytest.mark.parametrize("method", ["composition", "arches", "painter"])
+def test_scraps_of_chromosomes_and_the_smallest_panel(method):
+    data, index = toy(), np.array([*range(1200), 1500])
+    people = np.flatnonzero((np.arange(66) % 22 < 5) & (data.panel.population < 2))
+    reference = data.panel.genotypes.take_people(people).take_sites(index)
+    labels = {sample: sample[:-2] for sample in reference.samples}
+    model = api.train(method, reference=reference, labels=labels, unlabelled=reference)
+    found = api.infer(model, query=data.unlabelled.take_people(np.arange(16)))
+    assert np.isfinite(found.posteriors).all()
+    assert set(found.tracts["chrom"]) == {"1", "2"}
+    own = found.proportions.query("sample.str.slice(0, -2) == population")
+    assert own["proportion"].mean() > 0.75

@@ -45,6 +45,13 @@ def _on_panel_sites(source: GenotypeSource, panel: Panel, phase_for: str | None)
     return genotypes.in_name_order()
 
 
+def _without_references(unlabelled: Genotypes, panel: Panel) -> Genotypes | None:
+    """A reference who was also unlabelled would be seen by the models that hold them out."""
+    others = np.flatnonzero(~np.isin(unlabelled.samples, panel.genotypes.samples))
+    log.info("Unlabelled people who are not references: %s.", f"{len(others):,}")
+    return unlabelled.take_people(others) if len(others) else None
+
+
 def _partly_labelled(source: GenotypeSource, path: Path, panel: Panel) -> tuple[Genotypes, Tracts]:
     tracts = read_ancestry(path)
     for name in set(tracts.populations) - set(panel.populations):
@@ -99,6 +106,8 @@ def train(
                 cohorts[name] = _partly_labelled(reference, Path(partial_labels), panel)
             else:
                 cohorts[name] = _on_panel_sites(extra, panel, phase_for)
+        if "unlabelled" in cohorts:
+            cohorts["unlabelled"] = _without_references(cohorts["unlabelled"], panel)
         data = TrainingData(panel, **cohorts)
         for note in (notes := found.notes(data)):
             log.info("%s", note)
