@@ -20,9 +20,10 @@ from laibench.formats.text import open_text
 
 BASELINE_FORMAT = 1
 OVERALL = "all designs"
-# A method's own random seed moves its concordance by less than this. One design has fewer people.
+# Smaller changes do not matter, however sure they are.
 TOLERANCE, DESIGN_TOLERANCE = 0.005, 0.015
-_CONFIDENCE = 0.99
+# High, because a check makes a dozen comparisons and a reseeded method must pass them all.
+_CONFIDENCE = 0.9999
 
 
 class Recorded(BaseModel):
@@ -128,7 +129,7 @@ class Verdict:
                 "Verdict",
                 "Baseline, %",
                 "Now, %",
-                "Change (98% interval)",
+                "Change, and its noise",
             ]
             costs = [
                 [name, amount(then), amount(now), f"{ratio:.2f}"]

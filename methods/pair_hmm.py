@@ -66,8 +66,9 @@ class Expectations:
 
 def _in_lanes(values: Array) -> Array:
     """People moved to the last axis and padded to LANES, as the kernel wants them."""
-    filled = values[np.minimum(np.arange(LANES), len(values) - 1)]
-    return np.ascontiguousarray(np.moveaxis(filled, 0, -1), np.float32)
+    if len(values) < LANES:
+        values = values[np.minimum(np.arange(LANES), len(values) - 1)]
+    return np.ascontiguousarray(np.moveaxis(values, 0, -1), np.float32)
 
 
 class Smoother:
@@ -109,7 +110,10 @@ class Smoother:
     @property
     def marginals(self) -> Array:
         """Each haplotype's posterior in the last pass, shape (people, windows, 2, K)."""
-        both = np.stack([self._pairs.sum(axis=2), self._pairs.sum(axis=1)], axis=1)
+        # Products, since numpy's sums are slow over so short an inner axis.
+        ones, pairs = np.ones(self.populations, np.float32), self._pairs
+        second = ones @ pairs.reshape(len(pairs), self.populations, -1)
+        both = np.stack([ones @ pairs, second.reshape(len(pairs), -1, LANES)], axis=1)
         return np.moveaxis(both, -1, 0)[: self.people]
 
     def fit(self, start: Transitions, steps: int, shared_leave: bool) -> Transitions:

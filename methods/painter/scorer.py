@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays, normalised, sum_by
+from laibench.core.arrays import Array, Arrays, normalised, slices, sum_by
+from laibench.core.parallel import parallel_map
+from laibench.core.simd import LANES
 from laibench.methods.painter.settings import PainterSettings
-from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
+from laibench.methods.pair_hmm import Smoother, Transitions
 
 _SHARPENING = 2.2
 _FLOOR = np.float32(1e-3)
@@ -41,25 +43,55 @@ def _copying_profiles(shares: Array, truth: Array) -> Array:
     return np.asarray(count * profiles, np.float32)
 
 
-def _features(evidence: Arrays, profiles: Array, opens: Array) -> Array:
-    """Shape (features, people, windows, 2, K): the haplotype's own log-likelihoods, the other
-    haplotype's, and the mean of both at each lag."""
-    own = np.log(evidence["shares"].astype(np.float32) @ profiles.T + _FLOOR).mean(axis=3)
-    own -= own.mean(axis=-1, keepdims=True)
-    both = np.broadcast_to(own.mean(axis=2, keepdims=True), own.shape)
+def _features(shares: Array, profiles: Array, opens: Array) -> Array:
+    """The haplotype's own log-likelihoods, the other haplotype's, and the mean of both at each lag.
+
+    The shape is (features, windows, 2, K, people): with people last, as the HMM holds them, sums
+    over populations vectorise.
+    """
+    by_person = np.ascontiguousarray(np.moveaxis(shares, 0, -1), np.float32)
+    own = np.log(profiles @ by_person + _FLOOR).mean(axis=2)
+    own -= own.mean(axis=2, keepdims=True)
+    both = np.broadcast_to(own.mean(axis=1, keepdims=True), own.shape)
     chromosome, window = np.cumsum(opens), np.arange(len(opens))
 
     def shifted(step: int) -> Array:
         """A window whose neighbour is off the chromosome stands in for it."""
         other = (window + step).clip(0, len(window) - 1)
-        return both[:, np.where(chromosome[other] == chromosome, other, window)]
+        return both[np.where(chromosome[other] == chromosome, other, window)]
 
-    return np.stack([own, own[:, :, ::-1], *((shifted(lag) + shifted(-lag)) / 2 for lag in _LAGS)])
+    return np.stack([own, own[:, ::-1], *((shifted(lag) + shifted(-lag)) / 2 for lag in _LAGS)])
 
 
-def _whitening(rows: Array, damping: float) -> Array:
-    variances, axes = np.linalg.eigh(rows.T @ rows / np.float64(len(rows)))
+def _whitening(products: Array, damping: float) -> Array:
+    variances, axes = np.linalg.eigh(products)
     return np.asarray(axes / np.sqrt(variances.clip(0) + damping * variances.mean() + 1e-12))
+
+
+def _by_population(left: Array, right: Array) -> Array:
+    """The (K, K) sums of products of two arrays of shape (windows, 2, K, people)."""
+    return np.asarray(np.tensordot(left, right, ([0, 1, 3], [0, 1, 3])), float)
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """A batch of bred people. `is_true` has the shape of one feature."""
+
+    features: Array
+    is_true: Array
+    transitions: Transitions
+    opens: Array
+
+    def loss_and_errors(self, scores: Array) -> tuple[float, Array]:
+        """Minus the log-likelihood of the true pairs in either order, and its gradient."""
+        scores = scores - scores.max(axis=2, keepdims=True)
+        smoother = Smoother(self.opens, emissions(np.moveaxis(scores, -1, 0)))
+        total = smoother.expect(self.transitions).log_likelihood.sum()
+        straight, crossed = self.is_true, self.is_true[:, ::-1]
+        fits = [(scores * order).sum(axis=(1, 2), keepdims=True) for order in (straight, crossed)]
+        either = np.logaddexp(*fits)
+        wanted = crossed + np.exp(fits[0] - either) * (straight - crossed)
+        return total - either.sum(dtype=float), np.moveaxis(smoother.marginals, 0, -1) - wanted
 
 
 def _true_transitions(truth: Array, count: int) -> Transitions:
@@ -84,14 +116,16 @@ class Scorer:
     bias: Array
 
     def _combine(self, features: Array) -> Array:
-        own = features[0].reshape(-1, len(self.bias))
-        mixed = (own @ self.cross + self.bias).reshape(features.shape[1:])
+        mixed = self.cross.T @ features[0] + self.bias[:, None]
         return np.asarray(np.tensordot(self.weights, features, 1) + mixed)
 
     def scores(self, evidence: Arrays, opens: Array) -> Array:
         """Shape (people, windows, 2, K). A window with nothing called says nothing."""
-        scores = self._combine(_features(evidence, self.profiles, opens))
-        return np.asarray(scores * (evidence["called"] > 0)[..., None])
+        scores = np.moveaxis(
+            self._combine(_features(evidence["shares"], self.profiles, opens)), -1, 0
+        )
+        scores *= (evidence["called"] > 0)[..., None]
+        return scores
 
     @classmethod
     def fit(
@@ -101,13 +135,25 @@ class Scorer:
         from scipy.optimize import minimize  # Only training pays for this import.
 
         profiles = _copying_profiles(evidence["shares"], truth)
-        count, features = len(profiles), _features(evidence, profiles, opens)
-        used = len(features) if settings.neighbours else 1
-        own = features[0].reshape(-1, count)
-        weight_axes = np.zeros((len(features), used))
-        weight_axes[:used] = _whitening(features[:used].reshape(used, -1).T, 1e-6)
-        cross_axes = _MINOR * _whitening(own, 0.01) * settings.cross_terms
-        transitions, is_true = _true_transitions(truth, count), truth[..., None] == np.arange(count)
+        count = len(profiles)
+        lessons = [
+            _Lesson(
+                _features(evidence["shares"][people], profiles, opens),
+                np.equal.outer(truth[people], np.arange(count))
+                .transpose(1, 2, 3, 0)
+                .astype("f4", "C"),
+                _true_transitions(truth[people], count),
+                opens,
+            )
+            for people in slices(len(truth), LANES)
+        ]
+        flat = [lesson.features.reshape(len(lesson.features), -1) for lesson in lessons]
+        used = len(flat[0]) if settings.neighbours else 1
+        products = np.sum([rows[:used] @ rows[:used].T for rows in flat], axis=0, dtype=float)
+        weight_axes = np.zeros((len(flat[0]), used))
+        weight_axes[:used] = _whitening(products / truth.size / count, 1e-6)
+        products = np.sum([_by_population(*[lesson.features[0]] * 2) for lesson in lessons], axis=0)
+        cross_axes = _MINOR * _whitening(products / truth.size, 0.01) * settings.cross_terms
 
         def unpacked(values: Array) -> "Scorer":
             weights, bias, cross = np.split(values, [used, used + count])
@@ -117,32 +163,21 @@ class Scorer:
         def loss_and_gradient(values: Array) -> tuple[float, Array]:
             scorer = unpacked(values)
 
-            def errors_of(people: slice) -> tuple[Array, ...]:
-                scores = scorer._combine(features[:, people])
-                smoother = Smoother(opens, emissions(scores))
-                expected = smoother.expect(transitions.take(np.arange(people.start, people.stop)))
-                total = expected.log_likelihood + scores.max(axis=-1).sum(axis=(1, 2), dtype=float)
-                straight, crossed = (
-                    np.take_along_axis(scores, pair[..., None], axis=-1).sum(axis=(2, 3))
-                    for pair in (truth[people], truth[people, :, ::-1])
+            def on_lesson(lesson: _Lesson) -> Array:
+                loss, errors = lesson.loss_and_errors(scorer._combine(lesson.features))
+                return np.concatenate(
+                    [
+                        [loss],
+                        weight_axes.T
+                        @ (lesson.features.reshape(len(weight_axes), -1) @ errors.ravel()),
+                        _MINOR * errors.sum(axis=(0, 1)).sum(axis=1),
+                        (cross_axes.T @ _by_population(lesson.features[0], errors)).ravel(),
+                    ]
                 )
-                either = np.logaddexp(straight, crossed)
-                in_order = np.exp(straight - either)[..., None, None]
-                wanted = in_order * is_true[people] + (1 - in_order) * is_true[people, :, ::-1]
-                return total - either.sum(axis=1, dtype=float), smoother.marginals - wanted
 
-            losses, errors = in_batches(errors_of, len(truth))
-            errors, cross = errors.reshape(-1, count), values[used + count :]
-            gradient = np.concatenate(
-                [
-                    weight_axes.T @ (features.reshape(len(features), -1) @ errors.ravel()),
-                    _MINOR * errors.sum(axis=0, dtype=float),
-                    (cross_axes.T @ (own.T @ errors)).ravel(),
-                ]
-            )
-            scale = 10 / truth[..., 0].size
-            gradient = scale * gradient + _RIDGE * np.pad(cross, (used + count, 0))
-            return scale * losses.sum() + _RIDGE * cross @ cross / 2, gradient
+            mean = np.sum(parallel_map(on_lesson, lessons), axis=0) * 10 / truth[..., 0].size
+            cross = np.pad(values[used + count :], (used + count, 0))
+            return mean[0] + _RIDGE * cross @ cross / 2, mean[1:] + _RIDGE * cross
 
         start = np.zeros(used + count + count**2)
         start[:used] = np.linalg.solve(weight_axes[:used], np.eye(used)[0])
