@@ -13,6 +13,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from laibench.core.hierarchy import Hierarchy
 
@@ -52,7 +53,7 @@ def population_colours(hierarchy: Hierarchy) -> dict[str, Colour]:
         columns = -(-len(members) // len(_SHADES))
         for place, name in enumerate(members):
             column, shade = divmod(place, len(_SHADES))
-            drift = min(0.07 * columns, 0.2) * (column / (columns - 1) - 0.5) if columns > 1 else 0
+            drift = min(0.05 * columns, 0.12) * (column / (columns - 1) - 0.5) if columns > 1 else 0
             lightness, saturation = _SHADES[(shade + turn) % len(_SHADES)]
             colours[name] = colorsys.hls_to_rgb((_HUES[hue] + drift) % 1, lightness, saturation)
     return {name: colours[name] for name in hierarchy.in_tree_order()}
@@ -64,7 +65,9 @@ def series_colours(names: Sequence[str]) -> dict[str, Colour]:
 
 
 def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    # A browser's fonts run a little wider than those that the layout was made for.
+    layout = ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.06)
+    figure = Figure(figsize=(WIDTH, height), layout=layout)
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 

@@ -1,4 +1,4 @@
-"""How cost grows with people, sites, references, populations, cores and the points of a sweep."""
+"""How cost grows with people, sites, references, populations and the points of a sweep."""
 
 import tomllib
 from dataclasses import replace
@@ -47,26 +47,17 @@ def main(scratch):
         row(method, *(f"{train:.1f}, {infer:.1f}" for train, infer in ratios))
 
     rank, query = np.arange(4800) % 300, scratch / "query.vcf.gz"
-    sample = source.genotypes.take_people(np.flatnonzero(rank >= 270))
+    sample = source.genotypes.take_people(np.arange(1024))
     write_dataset(
-        scratch, sample.sites, [source.take_people(np.flatnonzero(rank < 100))], [], [sample]
+        scratch, sample.sites, [source.take_people(np.flatnonzero(rank < 10))], [], [sample]
     )
     write_genotypes(scratch / "many.vcf.gz", source.genotypes)
-    header("method", "two cores against one", "peak MB, 480 queries", "peak MB, 4,800")
+    header("method", "peak MB, 1,024 queries", "4,800")
     for method in METHODS:
-        model, wall = scratch / "model", []
-        for jobs in (1, 2):
-            train = of_command(
-                "train", method, *training_options(scratch, method), "--out", model, "--jobs", jobs
-            )
-            infer = of_command(
-                "infer", model, "--query", query, "--out", scratch / "calls", "--jobs", jobs
-            )
-            wall.append(train.wall + infer.wall)
-        many = of_command(
-            "infer", model, "--query", scratch / "many.vcf.gz", "--out", scratch / "calls"
-        )
-        row(method, f"{wall[0] / wall[1]:.2f}", infer.megabytes, many.megabytes)
+        model, calls = scratch / "model", ("--out", scratch / "calls", "--jobs", 1)
+        of_command("train", method, *training_options(scratch, method), "--out", model)
+        queries = query, scratch / "many.vcf.gz"
+        row(method, *(of_command("infer", model, "--query", q, *calls).megabytes for q in queries))
 
     header("cold cache", "one value, CPU s", "eight values", "ratio")
     for method, key, values in (

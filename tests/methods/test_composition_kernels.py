@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 from laibench.core.windows import Windows
@@ -85,6 +86,18 @@ def test_fold_classifiers_agree_with_libsvm_trained_without_the_fold(monkeypatch
         string_kernel(seen, seen, 60), labels[folds != 2]
     )
     assert (ours == peer.predict(string_kernel(strangers, seen, 60))).mean() > 0.96
+
+
+def test_one_against_all_agrees_with_libsvm_on_unequal_populations():
+    rng, sizes = np.random.default_rng(0), [20, 40, 90]
+    haplotypes = np.vstack([drifted_haplotypes(rng, n, np.full(60, 0.3)) for n in sizes])
+    blocks, strangers = as_blocks(haplotypes), as_blocks(haplotypes ^ (rng.random((150, 60)) < 0.2))
+    ours = fit_classifiers(blocks, 60, np.cumsum([0, *sizes]), np.arange(150) % 5, 1.0, True)[-1]
+    peer = OneVsRestClassifier(SVC(kernel="precomputed"))
+    peer.fit(string_kernel(blocks, blocks, 60), np.repeat(range(3), sizes))
+    theirs = peer.predict(string_kernel(strangers, blocks, 60))
+    assert len(set(theirs)) == 3
+    assert (ours.classify(strangers) == theirs).mean() > 0.96
 
 
 DRAWN = np.array([[0.7, 0.2, 0.1], [0.25, 0.6, 0.15], [0.05, 0.15, 0.8]])
