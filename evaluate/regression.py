@@ -22,8 +22,8 @@ BASELINE_FORMAT = 1
 OVERALL = "all designs"
 # Smaller changes do not matter, however sure they are.
 TOLERANCE, DESIGN_TOLERANCE = 0.005, 0.015
-# High, because a check makes a dozen comparisons and a reseeded method must pass them all.
-_CONFIDENCE = 0.9999
+# Another seed moves every method a little, and it must pass a dozen comparisons all the same.
+_CONFIDENCE, _RESEEDED_CONFIDENCE = 0.99, 0.9999
 
 
 class Recorded(BaseModel):
@@ -38,11 +38,12 @@ class Baseline(BaseModel):
 
     format_version: int = BASELINE_FORMAT
     data: str
+    method_seed: int
     versions: dict[str, str]
     settings: dict[str, Recorded]
 
     @classmethod
-    def of(cls, results: Results, data: str, yardstick_seconds: float) -> Self:
+    def of(cls, results: Results, data: str, method_seed: int, yardstick_seconds: float) -> Self:
         settings = {
             setting: Recorded(
                 cost=round(seconds / yardstick_seconds, 2),
@@ -55,7 +56,12 @@ class Baseline(BaseModel):
                 columns=["setting", "cpu_seconds"]
             ).to_numpy()
         }
-        return cls(data=data, versions=results.about["versions"], settings=settings)
+        return cls(
+            data=data,
+            method_seed=method_seed,
+            versions=results.about["versions"],
+            settings=settings,
+        )
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -83,10 +89,10 @@ class Baseline(BaseModel):
             partial.write_text(self.model_dump_json() + "\n", "utf-8")
 
 
-def _accuracy_row(design: str, before: Any, after: Any) -> dict[str, Any]:
+def _accuracy_row(design: str, before: Any, after: Any, confidence: float) -> dict[str, Any]:
     change = np.subtract(after, before)
     error = change.std(ddof=1) / np.sqrt(len(change)) if len(change) > 1 else 0.0
-    margin = float(error * stdtrit(max(len(change) - 1, 1), _CONFIDENCE))
+    margin = float(error * stdtrit(max(len(change) - 1, 1), confidence))
     tolerance = TOLERANCE if design == OVERALL else DESIGN_TOLERANCE
     real = abs(change.mean()) > max(margin, tolerance)
     return {
@@ -191,6 +197,7 @@ def compare(
         for name in old.settings
         if name not in new.settings
     ]
+    confidence = _CONFIDENCE if old.method_seed == new.method_seed else _RESEEDED_CONFIDENCE
     accuracy, runtime = [], []
     for name in (name for name in new.settings if name in old.settings and old.data == new.data):
         before, after = old.settings[name], new.settings[name]
@@ -200,7 +207,9 @@ def compare(
         }
         everybody = np.concatenate([np.array(pair) for pair in pairs.values()], axis=1)
         for design, pair in {OVERALL: tuple(everybody), **pairs}.items():
-            accuracy.append(row := {"setting": name} | _accuracy_row(design, pair[0], pair[1]))
+            accuracy.append(
+                row := {"setting": name} | _accuracy_row(design, pair[0], pair[1], confidence)
+            )
             if row["verdict"] == "worse":
                 problems.append(
                     f"{name} on {design}: concordance fell by {-100 * row['change']:.1f} points."

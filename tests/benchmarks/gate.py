@@ -25,16 +25,15 @@ def blind_to_the_right(evidence):
     return evidence | {"shares": evidence["shares"][:, :, :, [0, 0]]}
 
 
-def last_window_repeats_the_first(calls):
-    closes = np.roll(calls.windows.opens_chromosome, -1)
-    calls.best[..., closes] = calls.best[..., calls.windows.opens_chromosome]
+def end_repeats_the_start(calls):
+    calls.best[..., -8:] = calls.best[..., :8]
     return calls
 
 
 FAULTS = {
-    "a chromosome's last window takes its first's call": (
+    "the genome's last 8 windows take its first 8's calls": (
         "composition",
-        after(composition.Composition, "smooth", last_window_repeats_the_first),
+        after(composition.Composition, "smooth", end_repeats_the_start),
     ),
     "the kernel sees only the first 48 sites": (
         "composition",

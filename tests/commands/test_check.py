@@ -10,9 +10,12 @@ from laibench.evaluate.regression import Baseline, Recorded, compare
 from tests.toys import laibench, toy_study
 
 
-def baseline(values, cost=1):
+def baseline(values, cost=1, seed=1):
     return Baseline(
-        data="", versions={}, settings={"m": Recorded(cost=cost, concordance={"q": list(values)})}
+        data="",
+        method_seed=seed,
+        versions={},
+        settings={"m": Recorded(cost=cost, concordance={"q": list(values)})},
     )
 
 
@@ -28,6 +31,13 @@ def test_only_a_drop_that_is_real_and_matters_fails():
         0,
         0,
     ]
+
+
+def test_another_seed_is_allowed_more_noise():
+    before, after = np.zeros(400), np.resize([0.06, -0.08], 400)
+    assert [
+        compare(baseline(before), baseline(after, seed=s), [], None).status for s in (1, 2)
+    ] == [1, 0]
 
 
 def test_runtime_fails_only_on_request():

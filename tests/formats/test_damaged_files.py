@@ -40,7 +40,10 @@ READERS = {name: (text, read_ancestry) for name, text in FILES.items()} | {
         BUILT_IN_STUDIES["sweep"].read_text("utf-8"),
         lambda path: parse_study(read_study_table(path), ""),
     ),
-    "baseline.json": ('{"format_version":1,"data":"","versions":{},"settings":{}}', Baseline.load),
+    "baseline.json": (
+        '{"format_version":1,"data":"","method_seed":1,"versions":{},"settings":{}}',
+        Baseline.load,
+    ),
 }
 PIECES = [
     b"",

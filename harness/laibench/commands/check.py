@@ -83,7 +83,8 @@ def check(
         failures = [
             f"{stage} {task}: {error}" for stage, task, error in results.failures.to_numpy()
         ]
-        new = Baseline.of(results, _data_digest(plan, runner), yardstick_seconds())
+        data = _data_digest(plan, runner)
+        new = Baseline.of(results, data, resolved.method_seed, yardstick_seconds())
         if update:
             if failures:
                 raise LaibenchError(
