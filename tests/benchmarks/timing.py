@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -17,15 +18,23 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+# A process inherits its parent's peak memory, so a small one starts it and reports on it.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3)
+"""
+
+
 def of_command(*arguments, **environment):
     """A whole process, start-up included."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(command(*arguments), env=os.environ | environment, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, arguments
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1e3)
+    start, launcher = time.perf_counter(), [sys.executable, "-S", "-c", LAUNCHER]
+    printed = subprocess.check_output(
+        [*launcher, *command(*arguments)], env=os.environ | environment
+    )
+    cpu, megabytes = map(float, printed.split())
+    return Cost(cpu, time.perf_counter() - start, megabytes)
 
 
 def of_call(function, *arguments, **options):
