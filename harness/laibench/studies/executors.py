@@ -56,7 +56,13 @@ class _Processes:
         for pool, future in list(self._latest.items()):
             if future.done() and future.exception() is None:
                 return pool
-        return loky.ProcessPoolExecutor(1, initializer=follow_parent, initargs=(os.getpid(),))
+        return loky.ProcessPoolExecutor(
+            1,
+            initializer=follow_parent,
+            initargs=(os.getpid(),),
+            # At its default of 300 MB, loky takes loaded kernels for a leak, warns and restarts.
+            env={"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"},
+        )
 
     def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]:
         pool = self._idle_pool()
