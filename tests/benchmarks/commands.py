@@ -1,6 +1,7 @@
 """Every command and its Python function on one core, on a small input and on a whole genome."""
 
 import os
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -62,9 +63,9 @@ def main(scratch):
             "",
         )
         # A new seed for the queries alone: the world is cached, and the people are not.
-        (scratch / "again.toml").write_text(
-            text.replace('design = "latino"', 'design = "latino"\nname = "again"')
-        )
+        renamed = tomllib.loads(text)
+        renamed["queries"][-1]["name"] = "again"
+        (scratch / "again.toml").write_text(tomli_w.dumps(renamed))
         again = of_command(
             "simulate", scratch / "again.toml", "--out", scratch / "again", "--jobs", 1
         )
