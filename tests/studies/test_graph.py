@@ -122,6 +122,8 @@ def test_an_interrupted_run_resumes_to_the_same_result(
         "--jobs",
         2,
     )
+    # A shell's background jobs ignore SIGINT, and the command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with psutil.Popen(command(*arguments)) as process:
         while not (tmp_path / "mark").exists():
             assert process.poll() is None
