@@ -117,7 +117,7 @@ def _tool_answers(
     genotypes = [[made["queries"]["genotypes"] for made in batch] for batch in trial.batches]
     calls = graph.add(
         "run",
-        f"{variant.name} {spelt(variant.swept)}".strip(),
+        variant.label,
         methods.run_tool,
         _module_of(variant),
         method=locate(variant.method),
@@ -135,12 +135,16 @@ def _tool_answers(
     return [calls] * len(trial.batches)
 
 
+def _check_task_count(tasks: int) -> None:
+    check_limit("tasks", tasks, TASKS, "Use fewer replicates, settings or people.")
+
+
 def _check_size(data: DataPlan) -> None:
     """Refuse a graph that is too large before it is built."""
     study = data.study
     batches = sum(design.count for design in study.designs) // BATCH_PEOPLE + 1
     tasks = study.replicates * len(study.conditions) * len(study.variants) * (2 + batches)
-    check_limit("tasks", tasks, TASKS, "Use fewer replicates, settings or people.")
+    _check_task_count(tasks)
 
 
 def unavailable_tools(study: Study) -> dict[str, str]:
@@ -197,10 +201,9 @@ def plan_study(study: Study, runner: Runner) -> Plan:
                         answers += _tool_answers(graph, method, variant, trial, seed)
                     else:
                         answers += _method_answers(graph, method, variant, trial, seed)
-                label = f"{variant.name} {spelt(variant.swept)}".strip()
-                marked = graph.add("score", label, scores.score_calls, answers=answers, **truth)
-                cells.append(Cell(variant, condition, replicate, marked, chance))
-                check_limit(
-                    "tasks", len(graph.tasks), TASKS, "Use fewer replicates, settings or people."
+                marked = graph.add(
+                    "score", variant.label, scores.score_calls, answers=answers, **truth
                 )
+                cells.append(Cell(variant, condition, replicate, marked, chance))
+                _check_task_count(len(graph.tasks))
     return Plan(data, cells, skipped)

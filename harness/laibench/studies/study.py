@@ -126,6 +126,10 @@ class Variant:
     given: dict[str, Any]
     swept: dict[str, Any]
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} {spelt(self.swept)}".strip()
+
 
 @dataclass(frozen=True)
 class Study:
