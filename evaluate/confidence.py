@@ -3,13 +3,12 @@
 import numpy as np
 
 from laibench.core.arrays import Array, sum_by
-from laibench.core.calls import Calls, shares_of
+from laibench.core.calls import NOTABLE_SHARE, Calls, shares_of
 from laibench.core.sites import match_chromosomes
 from laibench.core.tracts import Tracts
 from laibench.evaluate.statistics import Statistic, ratio
 
 CONFIDENCE_BINS = 10
-_NOTABLE_SHARE = 0.01
 
 
 def truth_at(truth: Tracts, calls: Calls, sites: Array) -> Array:
@@ -62,7 +61,7 @@ def coverage(calls: Calls, true_shares: Array, judged: Array) -> list[Statistic]
     assert calls.intervals is not None
     low, high = calls.intervals[..., 0], calls.intervals[..., 1]
     estimate = shares_of(calls.best, calls.windows.sizes, len(judged))
-    counted = judged & (np.maximum(estimate, true_shares) > _NOTABLE_SHARE)
+    counted = judged & (np.maximum(estimate, true_shares) > NOTABLE_SHARE)
     inside = (low - 1e-9 <= true_shares) & (true_shares <= high + 1e-9)
     return [
         ratio("interval_coverage", (inside & counted).sum(axis=1), counted.sum(axis=1)),

@@ -8,9 +8,8 @@ the estimate could have leaked in or out, then is scaled until 90% of bred peopl
 import numpy as np
 
 from laibench.core.arrays import Array, Arrays, normalised
-from laibench.core.calls import INTERVAL_LEVEL
+from laibench.core.calls import INTERVAL_LEVEL, NOTABLE_SHARE
 
-NOTABLE_SHARE = 0.01
 _TAILS = ((1 - INTERVAL_LEVEL) / 2, (1 + INTERVAL_LEVEL) / 2)
 
 

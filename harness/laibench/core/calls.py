@@ -10,6 +10,8 @@ from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
 
 INTERVAL_LEVEL = 0.9
+# Intervals are calibrated and judged on populations whose true or estimated share is above this.
+NOTABLE_SHARE = 0.01
 
 
 def shares_of(labels: Array, weights: Array, populations: int) -> Array:
