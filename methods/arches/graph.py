@@ -36,8 +36,17 @@ class Graph(NamedTuple):
 
     def edge_chances(self, error: float) -> Array:
         """ρ(u, a), with `error` for an allele that no haplotype took."""
-        chances = self.counts / self.counts.sum(axis=1, keepdims=True)
-        return np.select([chances == 0, chances == 1], [error, 1 - error], chances).astype("f4")
+        return _edge_chances(self.counts, error)
+
+
+@kernel
+def _edge_chances(counts: Array, error: float) -> Array:
+    chances = np.empty(counts.shape, np.float32)
+    for node in range(len(counts)):
+        for allele in range(2):
+            own, other = counts[node, allele], counts[node, 1 - allele]
+            chances[node, allele] = own / (own + other) if own and other else abs((own > 0) - error)
+    return chances
 
 
 @kernel

@@ -17,6 +17,9 @@ from laibench.core.simd import LANES, any_above, lane_sum, lanes, splat
 MOST_STATES = 2000
 _NEGLIGIBLE = 1e-6
 _TINY = 1e-30
+# A hash table finds a level's states. It is at most a quarter full, and stays in the cache.
+_SLOT_BITS = (16 * MOST_STATES).bit_length()
+_SPREAD_A, _SPREAD_B = 0x9E3779B1, 0x85EBCA77
 
 
 class Workspace(NamedTuple):
@@ -47,7 +50,7 @@ class Workspace(NamedTuple):
             np.empty((edges, LANES), np.float32),
             np.empty((edges, 2), np.uint32),
             np.empty((edges, LANES), np.float32),
-            np.zeros((sizes.max(), sizes.max()), np.uint32),
+            np.zeros(2**_SLOT_BITS, np.uint32),
         )
 
 
@@ -83,6 +86,18 @@ def _threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> 
             break
         threshold *= np.float32(2)
     return threshold
+
+
+@inlined
+def _find_slot(slot: Array, nodes: Array, a: Any, b: Any, first: Any, stop: Any) -> Any:
+    """The slot of the pair (a, b) among the states `first:stop`, or else a free one.
+
+    The table is never cleared: a slot that points outside those states is free.
+    """
+    at = np.uint32(np.uint32(a * _SPREAD_A + b * _SPREAD_B) >> (32 - _SLOT_BITS))
+    while first <= slot[at] < stop and (nodes[slot[at], 0] != a or nodes[slot[at], 1] != b):
+        at = np.uint32((at + 1) % 2**_SLOT_BITS)
+    return at
 
 
 @kernel
@@ -132,11 +147,10 @@ def forward_backward(
                         np.uint32(child[u, x] if haploid else child[v, y]),
                     )
                     a, b = min(a, b), max(a, b)
-                    # A stale slot points outside this level, or at another pair.
-                    target = slot[a, b]
-                    known = next_first <= target < states
-                    if not (known and nodes[target, 0] == a and nodes[target, 1] == b):
-                        target = slot[a, b] = states
+                    at = _find_slot(slot, nodes, a, b, next_first, states)
+                    target = slot[at]
+                    if not next_first <= target < states:
+                        target = slot[at] = states
                         nodes[target, 0], nodes[target, 1] = a, b
                         forward[target], posterior[target] = splat(_TINY), splat(0)
                         states = np.uint32(states + one)
@@ -195,12 +209,20 @@ def annotate(
                 visits[base + nodes[state, 1]] += posterior
 
 
+@inlined
+def _widen(halves: Array, node: Any, out: Array, row: int) -> None:
+    """A node's ratios as float32, from the bits of positive, normal float16 numbers."""
+    for p in range(halves.shape[1]):
+        bits = np.int32((np.int32(halves[node, p]) << 13) + ((127 - 15) << 23))
+        out[row, p] = bits.view(np.float32)
+
+
 @kernel
 def likelihoods(
     levels: Array,
     child: Array,
     chance: Array,
-    ratio_lanes: Array,
+    ratio_bits: Array,
     genotypes: Array,
     haploid: bool,
     trim: float,
@@ -209,13 +231,14 @@ def likelihoods(
 ) -> None:
     """Equation 2, divided by P(t) and before it is made symmetric.
 
-    `ratio_lanes` (nodes - 1, blocks, LANES) is P(u|p) / P(u). `out_lanes` has shape (genotypes,
-    K, blocks, LANES); for haploids it has one row in place of K.
+    `ratio_bits` (nodes - 1, K) is P(u|p) / P(u) in float16, viewed as uint16. A query reaches few
+    nodes of a large graph, so only their rows are converted. `out_lanes` has shape (genotypes, K,
+    blocks, LANES); for haploids it has one row in place of K.
     """
-    sites = genotypes.shape[2]
+    sites, blocks = genotypes.shape[2], out_lanes.shape[2]
     fits = lanes(np.empty((sites, 3, LANES), np.float32))
-    ratio, out = lanes(ratio_lanes), lanes(out_lanes)
-    flat_ratio = ratio_lanes.reshape(len(ratio_lanes), -1)
+    ratios = np.zeros((2, blocks * LANES), np.float32)
+    ratio_lanes, out = lanes(ratios.reshape(2, blocks, LANES)), lanes(out_lanes)
     bounds, nodes, posteriors = work.bounds, work.nodes, work.posterior
     for person in range(len(genotypes)):
         _fit_every_lane(genotypes[person], haploid, fits)
@@ -225,14 +248,15 @@ def likelihoods(
             for state in range(bounds[level], bounds[level + 1]):
                 posterior = posteriors[state, 0]
                 if posterior > max(trim, _NEGLIGIBLE) / 16:
-                    u, v = base + nodes[state, 0], base + nodes[state, 1]
-                    for block in range(ratio.shape[1]):
-                        second = ratio[v, block] * (posterior / sites)
+                    for side in range(2 - haploid):
+                        _widen(ratio_bits, base + nodes[state, side], ratios, side)
+                    for block in range(blocks):
+                        first = ratio_lanes[0, block] * (posterior / sites)
                         if haploid:
-                            out[person, 0, block] += second
+                            out[person, 0, block] += first
                             continue
                         for p in range(out.shape[1]):
-                            out[person, p, block] += second * flat_ratio[u, p]
+                            out[person, p, block] += first * ratios[1, p]
 
 
 @kernel

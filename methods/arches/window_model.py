@@ -67,14 +67,12 @@ class WindowModel:
         )
 
     def _likelihoods(self, ratios: Array, genotypes: Array, haploid: bool) -> Array:
-        nodes, count = ratios.shape
-        ratio_lanes = np.zeros((nodes, padded(count)), np.float32)
-        ratio_lanes[:, :count] = ratios
+        count = ratios.shape[1]
         called = (genotypes[:, : 1 if haploid else 2] >= 0).any(axis=(1, 2))
         found = np.zeros((called.sum(), 1 if haploid else count, padded(count)), np.float32)
         likelihoods(
             *self._hmm,
-            ratio_lanes.reshape(nodes, -1, LANES),
+            ratios.view(np.uint16),
             genotypes[called],
             haploid,
             self.settings.trim,

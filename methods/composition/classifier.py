@@ -1,7 +1,7 @@
 """The local classifier of one window: string-kernel SVMs and their vote."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from laibench.core.simd import LANES
 from laibench.methods.composition.string_kernel import string_kernel
 from laibench.methods.composition.svm import solve
 
-# The margin is 1, so this moves a decision value by under 0.01 on average.
+# The margin is 1, so this moves a decision value by about 0.01 on average.
 _TOLERANCE = 0.05
-# Up to this many distinct haplotypes, one Gram matrix serves every pair of populations.
-_WHOLE_GRAM = 6000
 _CELLS_AT_ONCE = 2**25
 
 
@@ -38,7 +36,7 @@ class Classifier:
         """The population of each haplotype."""
         batches = slices(len(blocks), _CELLS_AT_ONCE // len(self.references) + 1)
         similarities = (
-            string_kernel(blocks[rows], self.references, self.sites) for rows in batches
+            string_kernel(self.references, blocks[rows], self.sites).T for rows in batches
         )
         return np.concatenate([self._decide(similarity) for similarity in similarities])
 
@@ -72,13 +70,45 @@ def vote(sums: Array, bias: Array) -> Array:
 
 
 @kernel
-def _submatrix(matrix: Array, index: Array) -> Array:
-    out = np.empty((len(index), len(index)), np.float32)
-    for i in range(len(index)):
-        row = matrix[index[i]]
-        for j in range(len(index)):
-            out[i, j] = row[index[j]]
+def _joined(first: Array, across: Array, second: Array, kept: Array) -> Array:
+    """The Gram matrix of one population's points, then the `kept` ones of a second's."""
+    size = len(first)
+    out = np.empty((size + len(kept), size + len(kept)), np.float32)
+    for i in range(size):
+        for j in range(size):
+            out[i, j] = first[i, j]
+    for i in range(len(kept)):
+        left, right = out[size + i, :size], out[size + i, size:]
+        to_first, to_second = across[kept[i]], second[kept[i]]
+        for j in range(size):
+            left[j] = to_first[j]
+        for j in range(len(kept)):
+            right[j] = to_second[kept[j]]
+    # Transposed a cache line at a time.
+    for start in range(0, len(kept), LANES):
+        rows = out[size + start : size + start + LANES]
+        for j in range(size):
+            line = out[j, size + start :]
+            for i in range(len(rows)):
+                line[i] = rows[i, j]
     return out
+
+
+def _pair_grams(points: Array, sites: int, held: Array) -> Iterator[tuple[int, int, Array, Array]]:
+    """Each pair of populations, the points that either holds, and their Gram matrix.
+
+    `held` has shape (populations, points). No block of the kernel is worked out twice.
+    """
+    members = [np.flatnonzero(row) for row in held]
+    starts = np.cumsum([0, *map(len, members)])
+    stacked, within = points[np.concatenate(members)], []
+    for a, own in enumerate(members):
+        strip = string_kernel(stacked[: starts[a + 1]], points[own], sites)
+        within.append(strip[starts[a] :].copy())
+        for b in range(a):
+            kept = np.flatnonzero(~held[a, members[b]]).astype(np.uint32)
+            gram = _joined(within[a], strip[starts[b] :], within[b], kept)
+            yield a, b, np.concatenate([own, members[b][kept]]), gram
 
 
 def fit_classifiers(
@@ -105,20 +135,12 @@ def fit_classifiers(
     bias = np.zeros((fits, count, count), np.float32)
     if against_all:
         check_memory("One against all", 8 * len(points) ** 2, "Use one against one.")
-    whole = (
-        string_kernel(points, points, sites) if against_all or len(points) <= _WHOLE_GRAM else None
-    )
-    if against_all and whole is not None:
+        whole = string_kernel(points, points, sites)
         for a in range(count):
             others = np.delete(capacity, a, axis=0).sum(axis=0)
             signed, offsets = solve(whole.copy(), capacity[a], others, _TOLERANCE)
             coefficients[:, first, a], bias[:, a, a] = signed[:, :fits].T, offsets[:fits]
-    for a, b in () if against_all else combinations(range(count), 2):
-        used = np.flatnonzero((copy[a] >= 0) | (copy[b] >= 0))
-        if whole is None:
-            gram = string_kernel(points[used], points[used], sites)
-        else:
-            gram = _submatrix(whole, used.astype(np.uint32))
+    for a, b, used, gram in () if against_all else _pair_grams(points, sites, copy >= 0):
         signed, offsets = solve(
             gram, capacity[a].take(used, 0), capacity[b].take(used, 0), _TOLERANCE
         )

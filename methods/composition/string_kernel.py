@@ -12,19 +12,19 @@ from laibench.core.genotypes import as_words, pack
 from laibench.core.jit import kernel
 
 _BLOCK = 16
-_TILE = 256
+_TILE = 128
 
 
 def _run_table() -> Array:
-    """For each pattern of mismatches, in the low three bytes: the matches from the left, those
-    at the right, and the sum over runs."""
+    """For each pattern of mismatches, in its high half: the matches at the right. In its low
+    half: the sum over runs, above 5 bits for the matches from the left."""
     patterns = np.arange(2**_BLOCK, dtype=np.uint32)
     run, total, from_left = (np.zeros_like(patterns) for _ in range(3))
     for site in range(_BLOCK):
         run = (run + 1) * (1 - (patterns >> site & 1))
         total += run
         from_left += run == site + 1
-    return np.asarray(from_left | run << 8 | total << 16)
+    return np.asarray(from_left | total << 5 | run << 16)
 
 
 _RUNS = _run_table()
@@ -43,11 +43,15 @@ def _fill(
     right: Array,
     padding: int,
     runs: Array,
+    total: Array,
     out: Array,
 ) -> None:
-    blocks = len(right)
-    tile = np.empty((len(patterns), _TILE), np.uint32)
-    run, total = np.empty(_TILE, np.uint32), np.empty(_TILE, np.uint32)
+    """`total` is room for a tile's sums, in the narrowest type that holds them."""
+    blocks, narrow = len(right), total.dtype.type
+    lefts = np.empty((len(patterns) + 1, _TILE), np.uint16)
+    rights = np.empty_like(lefts)
+    lefts[-1] = rights[-1] = 0
+    run = np.empty(_TILE, np.uint16)
     for first in range(0, right.shape[1], _TILE):
         width = min(_TILE, right.shape[1] - first)
         for block in range(blocks):
@@ -55,20 +59,29 @@ def _fill(
             unequal = np.uint16(0xFFFF << (_BLOCK - padding) if block == blocks - 1 else 0)
             others = right[block, first : first + width]
             for pattern in range(bounds[block], bounds[block + 1]):
-                row, own = tile[pattern], patterns[pattern]
+                low, high, own = lefts[pattern], rights[pattern], patterns[pattern]
                 for j in range(width):
-                    row[j] = runs[np.uint16((own ^ others[j]) | unequal)]
+                    summary = runs[np.uint16((own ^ others[j]) | unequal)]
+                    low[j], high[j] = summary, summary >> 16
         for i in range(len(which)):
             run[:] = 0
             total[:] = 0
-            for block in range(blocks):
-                pattern = which[i, block]
+            for block in range(0, blocks, 4):
+                four = (
+                    which[i, block],
+                    which[i, block + 1],
+                    which[i, block + 2],
+                    which[i, block + 3],
+                )
                 for j in range(_TILE):
-                    summary, reaching = tile[pattern, j], run[j]
-                    from_left = np.uint32(summary & 0xFF)
-                    total[j] += np.uint32(reaching * from_left) + np.uint32(summary >> 16)
-                    carried = reaching if from_left == _BLOCK else np.uint32(0)
-                    run[j] = carried + np.uint32((summary >> 8) & 0xFF)
+                    reaching, added = run[j], total[j]
+                    for pattern in four:
+                        summary = lefts[pattern, j]
+                        from_left = np.uint16(summary & 31)
+                        added = narrow(added + narrow(reaching * from_left) + narrow(summary >> 5))
+                        carried = reaching if from_left == _BLOCK else np.uint16(0)
+                        reaching = np.uint16(carried + rights[pattern, j])
+                    run[j], total[j] = reaching, added
             values = out[i, first : first + width]
             for j in range(width):
                 values[j] = np.int32(total[j])
@@ -79,14 +92,18 @@ def string_kernel(left: Array, right: Array, sites: int) -> Array:
     blocks = left.shape[1]
     keys = left.astype(np.int64) + (np.arange(blocks) << _BLOCK)
     distinct, which = np.unique(keys, return_inverse=True)
+    # Blocks are summed four at a time, so they are made up with a pattern that matches nothing.
+    padded = np.full((len(left), blocks + -blocks % 4), len(distinct), np.uint32)
+    padded[:, :blocks] = which.reshape(left.shape)
     out = np.empty((len(left), len(right)), np.float32)
     _fill(
         distinct.astype(np.uint16),
         np.searchsorted(distinct, np.arange(blocks + 1) << _BLOCK),
-        which.reshape(left.shape).astype(np.uint32),
+        padded,
         np.ascontiguousarray(right.T),
         blocks * _BLOCK - sites,
         _RUNS,
+        np.empty(_TILE, np.uint16 if sites * (sites + 1) // 2 < 2**16 else np.uint32),
         out,
     )
     return out

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.jit import kernel, next_random
+from laibench.core.jit import inlined, kernel, next_random
 from laibench.core.simd import LANES, any_above, clamp, lanes, splat
 
 _MOST_SWEEPS = 10_000
-# A full step of the multiplier overshoots, since each sweep solves only part of the way.
-_BIAS_STEP = 0.3
-# Margins are computed for this many points in one pass over the coefficients.
+# A full step of the multiplier overshoots, since a sweep of every point solves only part of the way.
+_BIAS_STEP = 0.7
+# Margins are brought up to date with this many steps in one pass.
 _ROWS = 4
 # The weight of the squared constraint, as a share of the centred kernel's mean diagonal / points.
 _PENALTY = 4.0
@@ -47,13 +47,23 @@ def _centre(gram: Array) -> tuple[Array, float]:
     return means, penalty
 
 
+@inlined
+def _apply(gram: Array, rows: Array, steps: Any, margins: Any) -> None:
+    a, b, c, d = gram[rows[0]], gram[rows[1]], gram[rows[2]], gram[rows[3]]
+    by_a, by_b, by_c, by_d = steps[0], steps[1], steps[2], steps[3]
+    for j in range(len(gram)):
+        margins[j] = margins[j] + by_a * a[j] + by_b * b[j] + by_c * c[j] + by_d * d[j]
+
+
 @kernel
 def _descend(gram: Array, positive: Any, negative: Any, tolerance: float, out: Array) -> None:
+    """Every margin is kept up to date, so only a point that moves costs a row of `gram`."""
     count = len(gram)
     means, penalty = _centre(gram)
     up, down, coefficients = lanes(positive), lanes(negative), lanes(out)
-    margins = lanes(np.empty((_ROWS, LANES), np.float32))
-    order, state, active = np.empty(count + _ROWS, np.int64), np.uint64(1), 0
+    margins = lanes(np.zeros((count, LANES), np.float32))
+    rows, steps = np.zeros(_ROWS, np.uint32), lanes(np.zeros((_ROWS, LANES), np.float32))
+    order, state, active, waiting = np.empty(count, np.uint32), np.uint64(1), 0, 0
     bias = total = splat(0)
     for _ in range(_MOST_SWEEPS):
         # Near-identical haplotypes settle slowly, so sweeps return to the points still moving.
@@ -66,36 +76,24 @@ def _descend(gram: Array, positive: Any, negative: Any, tolerance: float, out: A
             state = next_random(state)
             other = (np.int64(state >> np.uint64(33)) * (k + 1)) >> 31
             order[k], order[other] = order[other], order[k]
-        order[active : active + _ROWS] = 0
-        visited, active, moving = active, 0, False
-        for first in range(0, visited, _ROWS):
-            i0, i1, i2, i3 = order[first], order[first + 1], order[first + 2], order[first + 3]
-            m0 = m1 = m2 = m3 = bias
-            n0 = n1 = n2 = n3 = splat(0)
-            for j in range(count // 2):
-                even, odd = coefficients[2 * j], coefficients[2 * j + 1]
-                m0, n0 = m0 + even * gram[i0, 2 * j], n0 + odd * gram[i0, 2 * j + 1]
-                m1, n1 = m1 + even * gram[i1, 2 * j], n1 + odd * gram[i1, 2 * j + 1]
-                m2, n2 = m2 + even * gram[i2, 2 * j], n2 + odd * gram[i2, 2 * j + 1]
-                m3, n3 = m3 + even * gram[i3, 2 * j], n3 + odd * gram[i3, 2 * j + 1]
-            margins[0], margins[1], margins[2], margins[3] = m0 + n0, m1 + n1, m2 + n2, m3 + n3
-            for row in range(_ROWS if count % 2 else 0):
-                margins[row] += coefficients[count - 1] * gram[order[first + row], count - 1]
-            for row in range(min(_ROWS, visited - first)):
-                i = order[first + row]
-                reach = np.float32(1) / gram[i, i]
-                free = coefficients[i] - margins[row] * reach
-                new = clamp(clamp(up[i] - down[i], free - reach, free + reach), 0 - down[i], up[i])
-                step, coefficients[i] = new - coefficients[i], new
-                moving |= any_above(step * step, (tolerance * reach) ** 2)
-                if any_above(step * step, (tolerance * reach / 2) ** 2):
-                    order[active], active = i, active + 1
-                total += step
-                for later in range(row + 1, _ROWS):
-                    margins[later] += step * gram[i, order[first + later]]
+        visited, active = active, 0
+        for k in range(visited):
+            i = order[k]
+            margin, reach = margins[i] + bias, np.float32(1) / gram[i, i]
+            for r in range(waiting):
+                margin += steps[r] * gram[rows[r], i]
+            free = coefficients[i] - margin * reach
+            new = clamp(clamp(up[i] - down[i], free - reach, free + reach), 0 - down[i], up[i])
+            step = new - coefficients[i]
+            if any_above(step * step, (tolerance * reach) ** 2):
+                coefficients[i], total = new, total + step
+                rows[waiting], steps[waiting], waiting = i, step, (waiting + 1) % _ROWS
+                order[active], active = i, active + 1
+                if not waiting:
+                    _apply(gram, rows, steps, margins)
         drift = total * penalty
-        bias += drift * _BIAS_STEP
-        if everybody and not (moving or any_above(drift * drift, tolerance**2)):
+        bias += drift * (_BIAS_STEP * visited / count)
+        if everybody and not (active or any_above(drift * drift, tolerance**2)):
             break
     # Express the same function through the uncentred kernel.
     bias += total * penalty

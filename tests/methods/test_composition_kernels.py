@@ -8,7 +8,6 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 from laibench.core.windows import Windows
-from laibench.methods.composition import classifier as classifier_module
 from laibench.methods.composition.classifier import fit_classifiers, vote
 from laibench.methods.composition.emissions import Emissions
 from laibench.methods.composition.pools import Pools
@@ -28,9 +27,10 @@ def test_string_kernel_counts_shared_kmers(seed, sites, density):
     assert string_kernel(as_blocks(left), as_blocks(right), sites).tolist() == expected
 
 
-def test_string_kernel_does_not_overflow_in_long_windows():
-    blocks = as_blocks(np.zeros((300, 2000), bool))
-    assert (string_kernel(blocks, blocks, 2000) == 2000 * 2001 // 2).all()
+@pytest.mark.parametrize("sites", [361, 362, 5000])
+def test_string_kernel_does_not_overflow_in_long_windows(sites):
+    blocks = as_blocks(np.zeros((300, sites), bool))
+    assert (string_kernel(blocks, blocks, sites) == sites * (sites + 1) // 2).all()
 
 
 @given(seeds, st.integers(3, 60), st.sampled_from([0.01, 1.0]))
@@ -69,11 +69,10 @@ def test_votes_are_counted_and_ties_go_to_the_larger_decision_sum(seed):
     )
 
 
-@pytest.mark.parametrize("whole_gram", [6000, 0])
-def test_fold_classifiers_agree_with_libsvm_trained_without_the_fold(monkeypatch, whole_gram):
-    monkeypatch.setattr(classifier_module, "_WHOLE_GRAM", whole_gram)
+def test_fold_classifiers_agree_with_libsvm_trained_without_the_fold():
     rng = np.random.default_rng(0)
     groups = [drifted_haplotypes(rng, 50, np.full(60, 0.3)) for _ in range(3)]
+    groups[0][:6] = groups[1][:6]
     blocks, labels, folds = (
         as_blocks(np.vstack(groups)),
         np.repeat(range(3), 50),
