@@ -17,9 +17,9 @@ from laibench.core.settings import plain_keys
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
 from laibench.formats.archive import Archive, StoredSequence, write_archive
+from laibench.methods.folds import FOLDS
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
 from laibench.methods.registry import built_in_method
-from laibench.methods.rehearsal import FOLDS
 from laibench.methods.settings import MethodSettings, Stage
 
 MODEL_FORMAT = 1

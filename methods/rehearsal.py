@@ -16,7 +16,6 @@ from laibench.core.phase import apply_switches, draw_switches
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.windows import Windows
 
-FOLDS = 5
 _SWITCH_RATE = 0.025
 _KINDS = ("unadmixed", "recent", "old", "recent", "old")
 
@@ -32,11 +31,6 @@ class Rehearsal:
         """The ancestry in the middle of each window, shape (people, windows, 2)."""
         by_haplotype = self.ancestry[:, windows.middles].reshape(-1, 2, len(windows))
         return by_haplotype.transpose(0, 2, 1)
-
-
-def panel_folds(panel: Panel, seed: int) -> Array:
-    """The same folds on every chromosome."""
-    return panel.folds(FOLDS, random_stream(seed, "folds"))
 
 
 def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple[int, Array]:

@@ -20,10 +20,11 @@ from laibench.methods.arches.references import References, labels_in_window
 from laibench.methods.arches.settings import ArchesSettings
 from laibench.methods.arches.smoothing import smooth_people
 from laibench.methods.arches.window_model import WindowModel, fit_window_model
+from laibench.methods.folds import panel_folds
 from laibench.methods.imputation import completed
 from laibench.methods.posteriors import fit_recalibration, recalibrated
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
-from laibench.methods.rehearsal import panel_folds, rehearse
+from laibench.methods.rehearsal import rehearse
 
 _REHEARSED = 160
 

@@ -18,11 +18,12 @@ from laibench.methods.composition.classifier import Classifier, fit_classifiers
 from laibench.methods.composition.emissions import NO_CALL, Emissions
 from laibench.methods.composition.pools import Pools
 from laibench.methods.composition.string_kernel import as_blocks
+from laibench.methods.folds import FOLDS, panel_folds
 from laibench.methods.imputation import called_shares, completed, completed_from
 from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
 from laibench.methods.posteriors import decode, fit_recalibration, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
-from laibench.methods.rehearsal import FOLDS, panel_folds, rehearse
+from laibench.methods.rehearsal import rehearse
 from laibench.methods.settings import MethodSettings, Stage, setting
 
 _REHEARSED_PER_FOLD = 32

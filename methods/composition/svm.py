@@ -14,7 +14,7 @@ from laibench.core.jit import inlined, kernel, next_random
 from laibench.core.simd import LANES, any_above, clamp, lanes, splat
 
 _MOST_SWEEPS = 10_000
-# A full step of the multiplier overshoots, since a sweep of every point solves only part of the way.
+# A full step of the multiplier overshoots, since even a whole sweep solves only part of the way.
 _BIAS_STEP = 0.7
 # Margins are brought up to date with this many steps in one pass.
 _ROWS = 4

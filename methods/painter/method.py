@@ -4,20 +4,26 @@ from dataclasses import asdict, fields, replace
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays, slices
+from laibench.core.arrays import Arrays, slices
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
 from laibench.core.progress import progress_bar
 from laibench.core.seeds import random_stream
 from laibench.core.windows import Windows
-from laibench.methods.painter.painting import donor_arrays, genetic_windows, paint
+from laibench.methods.folds import FOLDS, panel_folds
+from laibench.methods.painter.painting import (
+    donor_arrays,
+    fitting_window_cm,
+    genetic_windows,
+    paint,
+)
 from laibench.methods.painter.scorer import Scorer
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.painter.smoothing import smooth_people
 from laibench.methods.posteriors import fit_recalibration, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
-from laibench.methods.rehearsal import FOLDS, panel_folds, rehearse
+from laibench.methods.rehearsal import rehearse
 from laibench.methods.settings import Stage
 
 _REHEARSED_PER_FOLD = 64
@@ -29,18 +35,22 @@ _RECRUITS_AT_ONCE = 128
 _NO_FOLD = -1
 
 
-def _train_parts(panel: Panel, folds: Array, settings: PainterSettings, seed: int) -> list[Trained]:
-    """People of _NO_FOLD are donors, and never founders of the rehearsal."""
+def _train_parts(
+    panel: Panel, labelled: int, settings: PainterSettings, seed: int
+) -> list[Trained]:
+    """People after the first `labelled` are donors, and never founders of the rehearsal."""
     parts: list[Trained] = []
     count = len(panel.genotypes.sites.chromosomes)
+    window_cm = settings.window_cm or fitting_window_cm(panel)
     with progress_bar("Painting bred people", count) as advance:
         for number in range(count):
             here = panel.chromosome(number)
-            windows = genetic_windows(here.genotypes.sites, settings.window_cm)
+            windows = genetic_windows(here.genotypes.sites, window_cm)
             if sum(len(part.windows) for part in parts) >= _REHEARSED_WINDOWS:
                 held_out = {key: values[:, :0] for key, values in parts[0].held_out.items()}
             else:
-                painted = []
+                painted, folds = [], np.full(len(here.population), _NO_FOLD)
+                folds[:labelled] = panel_folds(here.take_people(np.arange(labelled)), seed)
                 for fold in range(FOLDS):
                     bred = rehearse(here, folds, fold, _REHEARSED_PER_FOLD, seed)
                     donors = donor_arrays(here.take_people(np.flatnonzero(folds != fold)))
@@ -93,8 +103,8 @@ class Painter(Method[PainterSettings]):
     uses = ("unlabelled",)
 
     def train(self, data: TrainingData, settings: PainterSettings, seed: int) -> list[Trained]:
-        panel, folds = data.panel, panel_folds(data.panel, seed)
-        parts = _train_parts(panel, folds, settings, seed)
+        panel, labelled = data.panel, len(data.panel.population)
+        parts = _train_parts(panel, labelled, settings, seed)
         if data.unlabelled is None or not settings.recruit:
             return parts
         recruits = _recruits(parts, panel, data.unlabelled, settings, seed)
@@ -103,8 +113,7 @@ class Painter(Method[PainterSettings]):
             np.concatenate([panel.population, recruits.population]),
             panel.hierarchy,
         )
-        folds = np.pad(folds, (0, len(recruits.population)), constant_values=_NO_FOLD)
-        return _train_parts(enlarged, folds, settings, seed)
+        return _train_parts(enlarged, labelled, settings, seed)
 
     def calibrate(
         self, layout: Layout, held_out: Arrays, settings: PainterSettings, seed: int

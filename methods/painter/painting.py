@@ -3,6 +3,7 @@
 import numpy as np
 
 from laibench.core.arrays import Arrays
+from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
 from laibench.core.parallel import parallel_map
@@ -15,15 +16,27 @@ from laibench.methods.painter.settings import PainterSettings
 _FEWEST_SITES = 2 * BLOCK
 # Even where the map is flat, a donor may change: this share of the mean distance is added.
 _DISTANCE_FLOOR = 0.1
+# This share of the spacing goes by sites, so that a flat stretch of the map is divided too.
+_BY_SITES = 0.15
+_WINDOW_CM_BOUNDS = (0.15, 0.35)
+# Sites times Fst: about what it takes to tell on which side of a tract's end a window lies.
+_DIVERGENCE_IN_A_WINDOW = 3
+
+
+def fitting_window_cm(panel: Panel) -> float:
+    """Windows are short only if even the closest two populations can be told apart in them."""
+    sites, fst = panel.genotypes.sites, hudson_fst(panel)
+    divergence = max(fst[np.triu_indices(len(fst), 1)].min(), 1e-6) * len(sites)
+    wanted = _DIVERGENCE_IN_A_WINDOW * sites.lengths_cm.sum() / divergence
+    return float(np.clip(wanted, *_WINDOW_CM_BOUNDS))
 
 
 def genetic_windows(sites: Sites, window_cm: float) -> Windows:
-    """One chromosome's windows, spaced half by cM and half by sites so that none is empty."""
+    """One chromosome's windows. Spacing them by cM puts their edges where crossovers fall."""
     length = sites.lengths_cm[0]
     count = max(1, round(min(length / window_cm, len(sites) / _FEWEST_SITES)))
-    progress = (
-        (sites.cm - sites.cm[0]) / max(length, 1e-9) + np.arange(len(sites)) / len(sites)
-    ) / 2
+    by_cm, by_sites = (sites.cm - sites.cm[0]) / max(length, 1e-9), np.arange(len(sites))
+    progress = (1 - _BY_SITES) * by_cm + _BY_SITES * by_sites / len(sites)
     starts = np.searchsorted(progress, np.arange(count) / count).clip(0, len(sites) - 1)
     return Windows(sites, np.unique(starts))
 

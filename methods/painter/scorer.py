@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from laibench.core.arrays import Array, Arrays, normalised, slices, sum_by
+from laibench.core.pairs import changes_between
 from laibench.core.parallel import parallel_map
 from laibench.core.simd import LANES
 from laibench.methods.painter.settings import PainterSettings
@@ -19,7 +20,7 @@ _SHARPENING = 2.2
 _FLOOR = np.float32(1e-3)
 _LEAST_LOG_EMISSION = -18
 _RIDGE = 0.05
-_STEPS = 30
+_STEPS = 20
 # The scale of the bias and cross terms against the whitened features, which speeds the search.
 _MINOR = 0.3
 _LAGS = (1, 2, 4)
@@ -99,8 +100,7 @@ def _true_transitions(truth: Array, count: int) -> Transitions:
 
     σ is one half, so the order of a pair is left out of the fit.
     """
-    before, after = truth[:, :-1], truth[:, 1:]
-    changes = np.minimum((before != after).sum(axis=2), (before != after[..., ::-1]).sum(axis=2))
+    changes = changes_between(truth[:, :-1], truth[:, 1:], axis=2)
     leave = (changes.sum(axis=1) / 2 / truth.shape[1] / (1 - 1 / count) + 0.001).clip(0, 0.5)
     flat = Transitions.uniform(len(truth), count, 0, 0.5)
     return Transitions(flat.prior, flat.leave + leave[:, None], flat.switch)

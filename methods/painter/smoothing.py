@@ -16,7 +16,8 @@ _START_LEAVE, _START_SWITCH = 0.005, 0.2
 _FIRST_STEPS = 2
 # The chances of a change per window that count as wholly recent and wholly old admixture.
 _RECENT_RATE, _OLD_RATE = 0.0025, 0.025
-_DIRICHLET = 0.05
+# Few recently admixed people descend from every population; old admixture has many minor sources.
+_DIRICHLET = (0.05, 2)
 
 
 def smooth_people(
@@ -33,7 +34,9 @@ def smooth_people(
         del first
         # Along the long tracts of recent admixture, more of the evidence is repeated.
         rates = np.log(transitions.change_rates.clip(_RECENT_RATE))
-        tempering = np.interp(rates, np.log([_RECENT_RATE, _OLD_RATE]), temperings)
+        ages = np.log([_RECENT_RATE, _OLD_RATE])
+        tempering = np.interp(rates, ages, temperings)
+        dirichlet = np.exp(np.interp(rates, ages, np.log(_DIRICHLET)))[:, None]
         smoother = Smoother(
             opens, emissions(scores * tempering.astype(np.float32)[:, None, None, None])
         )
@@ -41,9 +44,9 @@ def smooth_people(
             expected = smoother.expect(transitions)
             transitions = maximise(expected, transitions, shared_leave=True)
             if settings.sparse:
-                # Variational Bayes under a sparse prior: few people descend from every population.
+                # Variational Bayes under a sparse prior.
                 tracts = expected.counts[:, STARTS] + expected.counts[:, ENTERS]
-                prior = normalised(np.exp(digamma(tracts + _DIRICHLET))).clip(LEAST_PRIOR)
+                prior = normalised(np.exp(digamma(tracts + dirichlet))).clip(LEAST_PRIOR)
                 transitions = replace(transitions, prior=normalised(prior))
         smoother.expect(transitions)
         return *decode(smoother.pairs, by_pair=True), transitions.change_rates

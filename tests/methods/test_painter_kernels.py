@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from laibench.core.genotypes import Genotypes, pack
+from laibench.core.panel import Panel
 from laibench.methods.imputation import completed, completed_from
 from laibench.methods.painter.copying import filtered_shares
 from laibench.methods.painter.method import Painter
-from laibench.methods.painter.painting import genetic_windows
+from laibench.methods.painter.painting import fitting_window_cm, genetic_windows
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.protocol import TrainingData
 from tests.toys import drifted_haplotypes, even_sites, toy
@@ -65,6 +66,15 @@ def test_a_missing_allele_is_never_read_as_ref():
 )
 def test_windows_follow_the_map_but_keep_enough_sites(sites, cm, windows):
     assert len(genetic_windows(even_sites(sites, cm), 0.7)) == windows
+
+
+def test_windows_shrink_only_if_every_pair_of_populations_is_far_apart():
+    rng, sites = np.random.default_rng(0), even_sites(4000, 20)
+    frequency = rng.uniform(0.1, 0.9, (2, 4000))[np.arange(120) // 60]
+    alleles = (rng.random(frequency.shape) < frequency).astype(np.int8)
+    genotypes = Genotypes.from_alleles(sites, [f"p{n:02d}" for n in range(60)], alleles)
+    assert fitting_window_cm(Panel.labelled(genotypes, ["A"] * 30 + ["B"] * 30)) == 0.15
+    assert fitting_window_cm(Panel.labelled(genotypes, ["A"] * 30 + ["B", "C"] * 15)) == 0.35
 
 
 def test_unadmixed_unlabelled_people_become_donors_and_admixed_ones_do_not():

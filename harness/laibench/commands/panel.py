@@ -11,6 +11,7 @@ import pandas as pd
 from laibench.commands.options import PanelOptions, panel_request
 from laibench.core.fst import hudson_fst
 from laibench.core.hierarchy import Hierarchy
+from laibench.core.kinship import related_threshold_cm
 from laibench.core.panel import Panel
 from laibench.core.parallel import using_jobs
 from laibench.core.progress import log
@@ -27,7 +28,7 @@ from laibench.formats.folder import output_folder
 from laibench.formats.table import write_for_spreadsheet
 from laibench.panels.cohorts import GenotypeSource, PathName
 from laibench.panels.loading import LabelSource, load_panel, preflight_lines
-from laibench.panels.relatives import find_relatives, people_to_drop, related_threshold_cm
+from laibench.panels.relatives import find_relatives, people_to_drop
 
 _FLAGS = {
     "duplicate": "Duplicates",

@@ -8,11 +8,12 @@ import numpy as np
 
 from laibench.core.errors import InputError, some
 from laibench.core.fst import hudson_fst
+from laibench.core.kinship import related_threshold_cm
 from laibench.core.panel import Panel
 from laibench.panels.alignment import Alignment
 from laibench.panels.cohorts import open_cohort
 from laibench.panels.loading import PanelRequest, describe, load_panel
-from laibench.panels.relatives import find_relatives, people_to_drop, related_threshold_cm
+from laibench.panels.relatives import find_relatives, people_to_drop
 
 
 def _without(panel: Panel, dropped: Sequence[str]) -> Panel:

@@ -1,0 +1,11 @@
+"""A person's two ancestries at a place, taken in no order."""
+
+import numpy as np
+
+from laibench.core.arrays import Array
+
+
+def changes_between(before: Array, after: Array, axis: int) -> Array:
+    """How many of the two ancestries on `axis` differ, in the order that makes them fewest."""
+    straight, crossed = ((before != each).sum(axis=axis) for each in (after, np.flip(after, axis)))
+    return np.asarray(np.minimum(straight, crossed))

@@ -1,0 +1,45 @@
+"""The folds in which a method holds references out, to learn how far to trust itself.
+
+Somebody with a relative in another fold is far too easy to call. A method calibrated on such
+people would then read a stranger's weaker evidence as a sign of the neighbouring population.
+"""
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+
+from laibench.core.arrays import Array
+from laibench.core.kinship import related_pairs
+from laibench.core.panel import Panel
+from laibench.core.seeds import random_stream
+
+FOLDS = 5
+
+
+def _families(panel: Panel) -> list[Array]:
+    """Largest first. Kin are adjacent, so cutting a family in two parts few of them."""
+    pairs = np.array([pair[:2] for pair in related_pairs(panel, across_populations=False)], int)
+    shape = (len(panel.population),) * 2
+    kin = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape).tocsr()
+    family = csgraph.connected_components(kin, directed=False)[1]
+    order = csgraph.reverse_cuthill_mckee(kin, symmetric_mode=False)
+    families = [order[family[order] == each] for each in np.flatnonzero(np.bincount(family) > 1)]
+    return sorted(families, key=len, reverse=True)
+
+
+def panel_folds(panel: Panel, seed: int) -> Array:
+    """Each population spread evenly, with those who are related on this chromosome together."""
+    drawn = panel.folds(FOLDS, random_stream(seed, "folds"))
+    room = np.zeros((len(panel.populations), FOLDS), int)
+    np.add.at(room, (panel.population, drawn), 1)
+    folds = np.full(len(drawn), -1)
+    for family in _families(panel):
+        free = room[panel.population[family[0]]]
+        while len(family):
+            fold = free.argmax()
+            placed, family = np.split(family, [free[fold]])
+            folds[placed] = fold
+            free[fold] -= len(placed)
+    for population, free in enumerate(room):
+        rest = np.flatnonzero((panel.population == population) & (folds < 0))
+        folds[rest[np.argsort(drawn[rest], kind="stable")]] = np.repeat(range(FOLDS), free)
+    return folds
