@@ -7,6 +7,7 @@ import numpy as np
 
 from laibench.core.arrays import Array, sum_by
 from laibench.core.hierarchy import LEAF_LEVEL
+from laibench.core.pairs import changes_between
 from laibench.evaluate.overlay import Overlay
 from laibench.evaluate.statistics import Statistic, ratio
 
@@ -149,8 +150,7 @@ class Agreement:
         """The stretches at whose start the unordered pair changes, and by how many ancestries."""
         overlay = self.overlay
         rows = np.flatnonzero((labels < len(overlay.names)).all(axis=0))
-        before, after = labels[:, rows[:-1]], labels[:, rows[1:]]
-        count = np.minimum((before != after).sum(axis=0), (before != after[::-1]).sum(axis=0))
+        count = changes_between(labels[:, rows[:-1]], labels[:, rows[1:]], axis=0)
         count *= overlay.track[rows[:-1]] == overlay.track[rows[1:]]
         return rows[1:][count > 0], count[count > 0]
 

@@ -14,11 +14,13 @@ from laibench.evaluate.report.style import (
     GREY,
     as_files,
     panels,
+    percent_title,
     population_colours,
     series_colours,
     styled,
 )
 from laibench.evaluate.results import HEADLINE, Results
+from laibench.evaluate.uncertainty import ALL_REPLICATES
 
 _RIVALS = ("arches_paper", "rfmix")
 
@@ -40,7 +42,7 @@ def _boxes(
             fliersize=2,
             legend=number == 0,
         )
-        panel.set(xlabel="", ylabel=f"{metric.replace('_', ' ').capitalize()} (%)", ylim=(-3, 103))
+        panel.set(xlabel="", ylabel=percent_title(metric), ylim=(-3, 103))
     sns.move_legend(
         axes[0, 0], "lower center", bbox_to_anchor=(0.5, 1), ncols=7, title=None, frameon=False
     )
@@ -89,7 +91,7 @@ def _global_precision_recall(results: Results) -> Figure:
 def table2(results: Results) -> pd.DataFrame:
     """The paper's Table 2 in percent, with ours beside it in columns that start with `our_`."""
     table = pd.read_csv(Path(__file__).with_name("table2.tsv"), sep="\t", skiprows=1, index_col=0)
-    rows = results.metrics[results.metrics["replicate"] == "all"]
+    rows = results.metrics[results.metrics["replicate"] == ALL_REPLICATES]
     for column in table.columns.tolist():
         metric, threshold = column.split("_")
         ours = rows[

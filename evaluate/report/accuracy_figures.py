@@ -12,6 +12,7 @@ from laibench.evaluate.report.style import (
     Colour,
     panels,
     percent_bars,
+    percent_title,
     population_colours,
     series_colours,
     shared_legend,
@@ -63,7 +64,7 @@ def concordance(findings: Findings) -> Figure:
         panel.plot([], [], "|", color="black", label="ceiling of its windows")
         chance = 100 * rows_of(f"chance_{metric}", featured[0][0])["value"]
         panel.plot(chance, places, "x", color=GREY, label="chance")
-        panel.set(xlim=(-2, 102), xlabel=f"{metric.replace('_', ' ').capitalize()} (%)")
+        panel.set(xlim=(-2, 102), xlabel=percent_title(metric))
         panel.set_yticks(places, cohorts)
     axes[0, 0].set_ylim(len(cohorts) - 0.5, -0.5)
     shared_legend(figure, axes[0, 0])

@@ -11,6 +11,7 @@ from laibench.evaluate.metrics import TRACT_LENGTHS
 from laibench.evaluate.report.cells import amount, percent, with_interval
 from laibench.evaluate.report.document import Block, Heading, Picture, Table, Text
 from laibench.evaluate.results import HEADLINE, Results
+from laibench.evaluate.uncertainty import ALL_REPLICATES
 
 # A heading, and how a value and its interval are shown.
 _Column = tuple[str, Callable[[float, float, float], str]]
@@ -58,7 +59,7 @@ class _Lookup:
     """The pooled test metrics, by setting, queries, level, population and metric."""
 
     def __init__(self, results: Results) -> None:
-        rows = results.metrics.query("replicate == 'all' and split == 'test'")
+        rows = results.metrics.query(f"replicate == '{ALL_REPLICATES}' and split == 'test'")
         keys = zip(
             *(rows[k] for k in ("setting", "queries", "metric", "level", "population")), strict=True
         )

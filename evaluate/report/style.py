@@ -98,3 +98,7 @@ def as_files(figure: Figure) -> dict[str, bytes]:
         figure.set_layout_engine("none")
         files[kind] = buffer.getvalue()
     return files
+
+
+def percent_title(metric: str) -> str:
+    return f"{metric.replace('_', ' ').capitalize()} (%)"

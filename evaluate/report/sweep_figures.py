@@ -9,7 +9,13 @@ from matplotlib.patches import Rectangle
 
 from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.accuracy_figures import method_colours
-from laibench.evaluate.report.style import panels, percent_bars, series_colours, shared_legend
+from laibench.evaluate.report.style import (
+    panels,
+    percent_bars,
+    percent_title,
+    series_colours,
+    shared_legend,
+)
 from laibench.evaluate.results import HEADLINE
 
 
@@ -110,7 +116,7 @@ def setting_curves(findings: Findings, method: str) -> Figure | None:
             _curve(panel, points, design, colours[design], 0.04 * number)
         panel.set_xticks(range(len(line)), [_tick(key, group) for _, group in line.groupby(key)])
         panel.set(xlabel=_axis_title(key, line), title=method)
-        panel.set_ylabel(f"{metric.replace('_', ' ').capitalize()} (%)")
+        panel.set_ylabel(percent_title(metric))
     shared_legend(figure, axes[0, 0])
     return figure
 
