@@ -12,9 +12,16 @@ from laibench.core.simd import LANES
 from laibench.methods.composition.string_kernel import string_kernel
 from laibench.methods.composition.svm import solve
 
-# The margin is 1, so this moves a decision value by about 0.01 on average.
-_TOLERANCE = 0.05
+# The margin is 1. About 0.2% of the calls, all near ties, then differ from the exact optimum's.
+_TOLERANCE = 0.01
 _CELLS_AT_ONCE = 2**25
+
+
+def _distinct(blocks: Array) -> tuple[Array, Array, Array]:
+    """The distinct haplotypes, the row of each one's first copy, and which one each row is."""
+    rows = np.ascontiguousarray(blocks).view(f"V{blocks.itemsize * blocks.shape[1]}")
+    _, first, which = np.unique(rows.ravel(), return_index=True, return_inverse=True)
+    return blocks[first], first, which
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,12 @@ class Classifier:
 
     def classify(self, blocks: Array) -> Array:
         """The population of each haplotype."""
-        batches = slices(len(blocks), _CELLS_AT_ONCE // len(self.references) + 1)
+        distinct, _, which = _distinct(blocks)
+        batches = slices(len(distinct), _CELLS_AT_ONCE // len(self.references) + 1)
         similarities = (
-            string_kernel(self.references, blocks[rows], self.sites).T for rows in batches
+            string_kernel(self.references, distinct[rows], self.sites).T for rows in batches
         )
-        return np.concatenate([self._decide(similarity) for similarity in similarities])
+        return np.concatenate([self._decide(similarity) for similarity in similarities])[which]
 
     def _decide(self, similarity: Array) -> Array:
         if self.against_all:
@@ -120,9 +128,7 @@ def fit_classifiers(
     """
     count, fits = len(bounds) - 1, folds.max() + 2
     population = np.repeat(np.arange(count), np.diff(bounds))
-    rows = np.ascontiguousarray(references).view(f"V{references.itemsize * references.shape[1]}")
-    _, first, point = np.unique(rows.ravel(), return_index=True, return_inverse=True)
-    points = references[first]
+    points, first, point = _distinct(references)
     held_out = sum_by(
         np.full(len(point), cost), (count, len(points), LANES), population, point, folds
     )

@@ -36,6 +36,28 @@ def as_blocks(alleles: Array) -> Array:
 
 
 @kernel
+def _patterns(haplotypes: Array) -> tuple[Array, Array, Array]:
+    """Block b's distinct values are `patterns[bounds[b]:bounds[b + 1]]`, and `which` indexes them.
+
+    Blocks are summed four at a time, so `which` is made up with a last pattern that never matches.
+    """
+    rows, blocks = haplotypes.shape
+    patterns, bounds = np.empty(haplotypes.size, np.uint16), np.zeros(blocks + 1, np.int64)
+    which = np.empty((rows, blocks + -blocks % 4), np.uint32)
+    number, count = np.full(2**_BLOCK, -1, np.int32), 0
+    for block in range(blocks):
+        for row in range(rows):
+            pattern = haplotypes[row, block]
+            if number[pattern] < bounds[block]:
+                patterns[count], number[pattern] = pattern, count
+                count += 1
+            which[row, block] = number[pattern]
+        bounds[block + 1] = count
+    which[:, blocks:] = count
+    return patterns[:count], bounds, which
+
+
+@kernel
 def _fill(
     patterns: Array,
     bounds: Array,
@@ -89,21 +111,8 @@ def _fill(
 
 def string_kernel(left: Array, right: Array, sites: int) -> Array:
     """The kernel between two sets of haplotypes in blocks, as float32 (left, right)."""
-    blocks = left.shape[1]
-    keys = left.astype(np.int64) + (np.arange(blocks) << _BLOCK)
-    distinct, which = np.unique(keys, return_inverse=True)
-    # Blocks are summed four at a time, so they are made up with a pattern that matches nothing.
-    padded = np.full((len(left), blocks + -blocks % 4), len(distinct), np.uint32)
-    padded[:, :blocks] = which.reshape(left.shape)
     out = np.empty((len(left), len(right)), np.float32)
-    _fill(
-        distinct.astype(np.uint16),
-        np.searchsorted(distinct, np.arange(blocks + 1) << _BLOCK),
-        padded,
-        np.ascontiguousarray(right.T),
-        blocks * _BLOCK - sites,
-        _RUNS,
-        np.empty(_TILE, np.uint16 if sites * (sites + 1) // 2 < 2**16 else np.uint32),
-        out,
-    )
+    total = np.empty(_TILE, np.uint16 if sites * (sites + 1) // 2 < 2**16 else np.uint32)
+    patterns, padding = _patterns(np.ascontiguousarray(left)), -sites % _BLOCK
+    _fill(*patterns, np.ascontiguousarray(right.T), padding, _RUNS, total, out)
     return out
