@@ -22,7 +22,7 @@ from laibench.methods.protocol import Layout, Method, Trained, TrainingData, joi
 from laibench.methods.registry import built_in_method
 from laibench.methods.settings import MethodSettings, Stage
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _KIND = "model"
 _PARTS, _HEADER = range(2)
 
@@ -167,5 +167,7 @@ def train_model(
 def load_model(path: Path) -> Model:
     archive = Archive(path, _KIND, MODEL_FORMAT)
     header: ModelHeader = archive.load(_HEADER)
+    if header.method == "painter":  # In format 1 it had no discriminant, and no setting for one.
+        header = replace(header, settings={"discriminant": False} | header.settings)
     places = [(archive, (_PARTS, number)) for number in range(len(header.windows))]
     return Model(header, StoredSequence(places))

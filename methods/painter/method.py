@@ -35,10 +35,24 @@ _RECRUITS_AT_ONCE = 128
 _NO_FOLD = -1
 
 
+def _painted_rehearsal(
+    panel: Panel, labelled: int, windows: Windows, settings: PainterSettings, seed: int
+) -> Arrays:
+    """On one chromosome. People after the first `labelled` are donors, and never founders."""
+    painted, folds = [], np.full(len(panel.population), _NO_FOLD)
+    folds[:labelled] = panel_folds(panel.take_people(np.arange(labelled)), seed)
+    for fold in range(FOLDS):
+        bred = rehearse(panel, folds, fold, _REHEARSED_PER_FOLD, seed)
+        donors = donor_arrays(panel.take_people(np.flatnonzero(folds != fold)), windows, settings)
+        evidence = paint(donors, windows, bred.genotypes, settings)
+        painted.append(evidence | {"truth": bred.truth(windows)})
+    joined = {key: np.concatenate([each[key] for each in painted]) for key in painted[0]}
+    return joined | {"opens": windows.opens_chromosome[None]}
+
+
 def _train_parts(
     panel: Panel, labelled: int, settings: PainterSettings, seed: int
 ) -> list[Trained]:
-    """People after the first `labelled` are donors, and never founders of the rehearsal."""
     parts: list[Trained] = []
     count = len(panel.genotypes.sites.chromosomes)
     window_cm = settings.window_cm or fitting_window_cm(panel)
@@ -49,20 +63,8 @@ def _train_parts(
             if sum(len(part.windows) for part in parts) >= _REHEARSED_WINDOWS:
                 held_out = {key: values[:, :0] for key, values in parts[0].held_out.items()}
             else:
-                painted, folds = [], np.full(len(here.population), _NO_FOLD)
-                folds[:labelled] = panel_folds(here.take_people(np.arange(labelled)), seed)
-                for fold in range(FOLDS):
-                    bred = rehearse(here, folds, fold, _REHEARSED_PER_FOLD, seed)
-                    donors = donor_arrays(here.take_people(np.flatnonzero(folds != fold)))
-                    painted.append(
-                        paint(donors, windows, bred.genotypes, settings)
-                        | {"truth": bred.truth(windows)}
-                    )
-                held_out = {
-                    key: np.concatenate([each[key] for each in painted]) for key in painted[0]
-                }
-                held_out["opens"] = windows.opens_chromosome[None]
-            parts.append(Trained(windows, donor_arrays(here), held_out))
+                held_out = _painted_rehearsal(here, labelled, windows, settings, seed)
+            parts.append(Trained(windows, donor_arrays(here, windows, settings), held_out))
             advance()
     return parts
 

@@ -1,5 +1,7 @@
 """Painting people against donors, in windows of about equal genetic length."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from laibench.core.arrays import Arrays
@@ -9,8 +11,9 @@ from laibench.core.panel import Panel
 from laibench.core.parallel import parallel_map
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
-from laibench.methods.imputation import called_shares, completed
+from laibench.methods.imputation import called_shares, completed, completed_from
 from laibench.methods.painter.copying import BLOCK, filtered_shares
+from laibench.methods.painter.discriminant import discriminant_scores, fit_discriminant
 from laibench.methods.painter.settings import PainterSettings
 
 _FEWEST_SITES = 2 * BLOCK
@@ -41,18 +44,20 @@ def genetic_windows(sites: Sites, window_cm: float) -> Windows:
     return Windows(sites, np.unique(starts))
 
 
-def donor_arrays(panel: Panel) -> Arrays:
-    """One chromosome of a panel as the filter takes it."""
-    in_order = completed(panel.take_people(np.argsort(panel.population, kind="stable")).genotypes)
+def donor_arrays(panel: Panel, windows: Windows, settings: PainterSettings) -> Arrays:
+    """One chromosome of a panel as `paint` takes it."""
+    in_order = panel.take_people(np.argsort(panel.population, kind="stable"))
+    complete = replace(in_order, genotypes=completed(in_order.genotypes))
     return {
-        "donors": np.ascontiguousarray(in_order.alt_bits.T),
+        "donors": np.ascontiguousarray(complete.genotypes.alt_bits.T),
         "bounds": np.concatenate([[0], 2 * np.cumsum(panel.sizes)]),
+        **(fit_discriminant(complete, windows) if settings.discriminant else {}),
     }
 
 
 def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterSettings) -> Arrays:
-    """`shares` (people, windows, 2 haplotypes, 2 directions, K) at each window's middle, and
-    `called` (people, windows, 2), the share of the alleles behind them."""
+    """`shares` (people, windows, 2 haplotypes, 2 directions, K) at each window's middle, `called`
+    (people, windows, 2), the share of the alleles behind them, and the `discriminant` scores."""
     cm, blocks = windows.sites.cm, len(donors["donors"])
     gaps = np.diff(cm[np.minimum(BLOCK * np.arange(blocks) + BLOCK // 2, len(cm) - 1)])
     gaps = gaps + _DISTANCE_FLOOR * (gaps.mean() if len(gaps) else 0) + 1e-6
@@ -80,4 +85,8 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
         shares[person] = np.stack([seen[0], seen[1, ::-1]], axis=2)
 
     parallel_map(paint_person, range(len(query)))
-    return {"shares": shares, "called": called_shares(query, windows).astype(np.float16)}
+    evidence = {"shares": shares, "called": called_shares(query, windows).astype(np.float16)}
+    if settings.discriminant:
+        complete = completed_from(query, donors["donors"].T)
+        evidence["discriminant"] = discriminant_scores(donors, windows, complete)
+    return evidence

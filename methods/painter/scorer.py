@@ -23,7 +23,7 @@ _RIDGE = 0.05
 _STEPS = 20
 # The scale of the bias and cross terms against the whitened features, which speeds the search.
 _MINOR = 0.3
-_LAGS = (1, 2, 4)
+_LAGS, _DISCRIMINANT_LAGS = (1, 2, 4), (2,)
 
 
 def emissions(scores: Array) -> Array:
@@ -44,15 +44,13 @@ def _copying_profiles(shares: Array, truth: Array) -> Array:
     return np.asarray(count * profiles, np.float32)
 
 
-def _features(shares: Array, profiles: Array, opens: Array) -> Array:
-    """The haplotype's own log-likelihoods, the other haplotype's, and the mean of both at each lag.
+def _people_last(values: Array) -> Array:
+    return np.ascontiguousarray(np.moveaxis(values, 0, -1), np.float32)
 
-    The shape is (features, windows, 2, K, people): with people last, as the HMM holds them, sums
-    over populations vectorise.
-    """
-    by_person = np.ascontiguousarray(np.moveaxis(shares, 0, -1), np.float32)
-    own = np.log(profiles @ by_person + _FLOOR).mean(axis=2)
-    own -= own.mean(axis=2, keepdims=True)
+
+def _with_neighbours(own: Array, opens: Array, lags: tuple[int, ...]) -> list[Array]:
+    """A haplotype's log-likelihoods, the other haplotype's, and the mean of both at each lag."""
+    own = own - own.mean(axis=2, keepdims=True)
     both = np.broadcast_to(own.mean(axis=1, keepdims=True), own.shape)
     chromosome, window = np.cumsum(opens), np.arange(len(opens))
 
@@ -61,7 +59,21 @@ def _features(shares: Array, profiles: Array, opens: Array) -> Array:
         other = (window + step).clip(0, len(window) - 1)
         return both[np.where(chromosome[other] == chromosome, other, window)]
 
-    return np.stack([own, own[:, ::-1], *((shifted(lag) + shifted(-lag)) / 2 for lag in _LAGS)])
+    return [own, own[:, ::-1], *((shifted(lag) + shifted(-lag)) / 2 for lag in lags)]
+
+
+def _features(evidence: Arrays, people: slice, profiles: Array, opens: Array) -> Array:
+    """Those from copying, then any from the discriminant.
+
+    The shape is (features, windows, 2, K, people): with people last, as the HMM holds them, sums
+    over populations vectorise.
+    """
+    copied = np.log(profiles @ _people_last(evidence["shares"][people]) + _FLOOR).mean(axis=2)
+    features = _with_neighbours(copied, opens, _LAGS)
+    if "discriminant" in evidence:
+        linear = _people_last(evidence["discriminant"][people])
+        features += _with_neighbours(linear, opens, _DISCRIMINANT_LAGS)
+    return np.stack(features)
 
 
 def _whitening(products: Array, damping: float) -> Array:
@@ -119,12 +131,12 @@ class Scorer:
         mixed = self.cross.T @ features[0] + self.bias[:, None]
         return np.asarray(np.tensordot(self.weights, features, 1) + mixed)
 
-    def scores(self, evidence: Arrays, opens: Array) -> Array:
+    def scores(self, evidence: Arrays, people: slice, opens: Array) -> Array:
         """Shape (people, windows, 2, K). A window with nothing called says nothing."""
         scores = np.moveaxis(
-            self._combine(_features(evidence["shares"], self.profiles, opens)), -1, 0
+            self._combine(_features(evidence, people, self.profiles, opens)), -1, 0
         )
-        scores *= (evidence["called"] > 0)[..., None]
+        scores *= (evidence["called"][people] > 0)[..., None]
         return scores
 
     @classmethod
@@ -138,7 +150,7 @@ class Scorer:
         count = len(profiles)
         lessons = [
             _Lesson(
-                _features(evidence["shares"][people], profiles, opens),
+                _features(evidence, people, profiles, opens),
                 np.equal.outer(truth[people], np.arange(count))
                 .transpose(1, 2, 3, 0)
                 .astype("f4", "C"),
@@ -148,10 +160,11 @@ class Scorer:
             for people in slices(len(truth), LANES)
         ]
         flat = [lesson.features.reshape(len(lesson.features), -1) for lesson in lessons]
-        used = len(flat[0]) if settings.neighbours else 1
-        products = np.sum([rows[:used] @ rows[:used].T for rows in flat], axis=0, dtype=float)
+        chosen = slice(None, None, 1 if settings.neighbours else 2 + len(_LAGS))
+        products = np.sum([rows[chosen] @ rows[chosen].T for rows in flat], axis=0, dtype=float)
+        used = len(products)
         weight_axes = np.zeros((len(flat[0]), used))
-        weight_axes[:used] = _whitening(products / truth.size / count, 1e-6)
+        weight_axes[chosen] = _whitening(products / truth.size / count, 1e-6)
         products = np.sum([_by_population(*[lesson.features[0]] * 2) for lesson in lessons], axis=0)
         cross_axes = _MINOR * _whitening(products / truth.size, 0.01) * settings.cross_terms
 
@@ -180,7 +193,7 @@ class Scorer:
             return mean[0] + _RIDGE * cross @ cross / 2, mean[1:] + _RIDGE * cross
 
         start = np.zeros(used + count + count**2)
-        start[:used] = np.linalg.solve(weight_axes[:used], np.eye(used)[0])
+        start[:used] = np.linalg.solve(weight_axes[chosen], np.eye(used)[0])
         best = minimize(
             loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}
         )

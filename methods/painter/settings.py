@@ -7,11 +7,12 @@ class PainterSettings(MethodSettings):
     window_cm: float | None = setting(None, Stage.TRAIN, gt=0)
     jump_rate: float = setting(2.0, Stage.TRAIN, gt=0)
     switch_rate: float = setting(0.02, Stage.TRAIN, ge=0, lt=0.5)
+    discriminant: bool = setting(True, Stage.TRAIN)
     recruit: bool = setting(True, Stage.TRAIN)
     # Recruiting runs the smoother, so it uses these at their defaults.
     neighbours: bool = setting(True, Stage.CALIBRATE)
     cross_terms: bool = setting(True, Stage.CALIBRATE)
-    recent_tempering: float = setting(0.65, Stage.CALIBRATE, gt=0, le=4)
+    recent_tempering: float = setting(0.7, Stage.CALIBRATE, gt=0, le=4)
     old_tempering: float = setting(1.05, Stage.CALIBRATE, gt=0, le=4)
     sparse: bool = setting(True, Stage.CALIBRATE)
     em_steps: int = setting(6, Stage.CALIBRATE, ge=0, le=1000)

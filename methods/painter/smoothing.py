@@ -27,7 +27,7 @@ def smooth_people(
     temperings = settings.recent_tempering, settings.old_tempering
 
     def smooth_batch(people: slice) -> tuple[Array, ...]:
-        scores = scorer.scores({key: evidence[key][people] for key in ("shares", "called")}, opens)
+        scores = scorer.scores(evidence, people, opens)
         start = Transitions.uniform(len(scores), scores.shape[-1], _START_LEAVE, _START_SWITCH)
         first = Smoother(opens, emissions(scores * np.float32(np.mean(temperings))))
         transitions = first.fit(start, _FIRST_STEPS, shared_leave=True)

@@ -24,6 +24,7 @@ UNDONE = {
     ],
     "painter": [
         {"recruit": False},
+        {"discriminant": False},
         {"switch_rate": 0},
         {"neighbours": False},
         {"cross_terms": False},

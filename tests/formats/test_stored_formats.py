@@ -17,6 +17,19 @@ def test_a_model_of_format_1_gives_the_calls_that_it_gave(method):
     assert api.score(truth=STORED / f"{method}.tsv", calls=calls)["diploid_concordance"] > 0.98
 
 
+@pytest.mark.parametrize("method", ["composition", "arches", "painter"])
+def test_a_model_of_format_1_can_be_given_another_smoother(method):
+    model, query = STORED / f"{method}.model", STORED / "query.vcf.gz"
+    calls = api.infer(model, query=query, settings={"em_steps": 7}).tracts
+    assert api.score(truth=STORED / f"{method}.tsv", calls=calls)["diploid_concordance"] > 0.95
+
+
+def test_a_painter_of_format_2_gives_the_calls_that_it_gave():
+    folder = STORED.with_name("format2")
+    calls = api.infer(folder / "painter.model", query=STORED / "query.vcf.gz").tracts
+    assert api.score(truth=folder / "painter.tsv", calls=calls)["diploid_concordance"] > 0.98
+
+
 def test_results_of_format_1_are_redrawn(tmp_path):
     shutil.copy(STORED / "results.zip", tmp_path)
     assert api.report(tmp_path).settings["method"].tolist() == ["composition"]

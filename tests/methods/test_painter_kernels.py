@@ -5,14 +5,17 @@ from hypothesis import strategies as st
 
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.panel import Panel
+from laibench.core.windows import Windows
 from laibench.methods.imputation import completed, completed_from
 from laibench.methods.painter.copying import filtered_shares
+from laibench.methods.painter.discriminant import discriminant_scores, fit_discriminant
 from laibench.methods.painter.method import Painter
 from laibench.methods.painter.painting import fitting_window_cm, genetic_windows
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.protocol import TrainingData
 from tests.toys import drifted_haplotypes, even_sites, toy
 from tests.twins.copying import filled_from_nearest, shares_after_each_block
+from tests.twins.discriminant import normal_scores
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -66,6 +69,19 @@ def test_a_missing_allele_is_never_read_as_ref():
 )
 def test_windows_follow_the_map_but_keep_enough_sites(sites, cm, windows):
     assert len(genetic_windows(even_sites(sites, cm), 0.7)) == windows
+
+
+@given(seeds, st.integers(2, 70))
+def test_discriminant_agrees_with_normal_densities(seed, sites):
+    rng, labels = np.random.default_rng(seed), np.repeat(range(3), [10, 20, 30])
+    alleles = drifted_haplotypes(rng, 60, np.full(sites, 0.4)).astype(np.int8)
+    names = [f"p{n:02d}" for n in range(30)]
+    genotypes = Genotypes.from_alleles(even_sites(sites, 1), names, alleles)
+    windows = Windows.of_size(genotypes.sites, 100)
+    fitted = fit_discriminant(Panel.labelled(genotypes, labels[::2]), windows)
+    middle = alleles[:, max(sites // 2 - 24, 0) :][:, :48]
+    found = discriminant_scores(fitted, windows, genotypes).reshape(60, 3)
+    assert found == pytest.approx(normal_scores(middle, labels, 0.045, -6), abs=0.01)
 
 
 def test_windows_shrink_only_if_every_pair_of_populations_is_far_apart():
