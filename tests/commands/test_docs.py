@@ -52,7 +52,8 @@ def test_every_setting_is_documented_with_its_default(method):
     for key, value in (
         find_method(method).settings_type().model_dump(exclude={"preset", "pi"}).items()
     ):
-        shown = str(value).lower() if isinstance(value, bool | str) else f"{value:g}"
+        shown = f"{value:g}" if isinstance(value, float) else str(value).lower()
+        shown = "from the panel" if value is None else shown
         assert f"| `{key}` | {shown} |" in page(f"{method}.md")
 
 
