@@ -44,12 +44,13 @@ def _ours(ruling: Ruling) -> str:
         return NOTHING
     metric = claim.measurements[0].metric
     is_share = not metric.startswith("calling_") and not metric.endswith("_morgan")
+    unit = " s" if "seconds" in metric else " MB" if "megabytes" in metric else ""
     sides = " against ".join(
-        f"{percent(s.value)}%" if is_share else f"{s.value:.3g}" for s in ruling.sides
+        f"{percent(s.value)}%" if is_share else f"{s.value:.3g}{unit}" for s in ruling.sides
     )
     interval = f" ({result.low:.2f} to {result.high:.2f})" if result.margin else ""
     if claim.over:
-        return f"{sides}: ratio {result.value:.2g}{interval}"
+        return f"{sides}: ratio {result.value:#.2g}{interval}"
     if claim.less:
         return f"{sides}: {difference(*result) if is_share else f'{result.value:+.2f}{interval}'}"
     return with_interval(*result).replace(" (", "% (")

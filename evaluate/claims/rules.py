@@ -77,8 +77,8 @@ class Measurement(Settings):
         rows, tested = rows_of(self.metric), set(rows_of("recall")["population"]) - {""}
         rows = rows[rows["population"].isin(tested if self.populations else {""})]
         if self.populations == "lowest":
-            # The one that most surely falls short, or else the least.
-            rows = rows.sort_values(["high", "value"]).head(1)
+            # Every population must clear a bound, and any one can fall short of it.
+            return Estimate(*rows[["value", "low", "high"]].min())
         margins = np.fmax(rows["high"] - rows["value"], rows["value"] - rows["low"])
         return Estimate.around(
             rows["value"].mean(), np.sqrt((margins**2).sum()) / max(len(rows), 1)

@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import pandas as pd
 import pytest
 
 from laibench.evaluate.claims.rules import Claim, Estimate, load_claims
@@ -21,6 +24,18 @@ def test_a_verdict_needs_the_whole_interval(bounds, verdict):
         Claim(group="", claim="", of={}, differs="", **bounds).decide(Estimate(0.2, 0.1, 0.3))
         == verdict
     )
+
+
+def test_a_claim_on_every_population_needs_even_the_least_certain_one():
+    rows = pd.DataFrame(
+        {"population": ["A", "B"], "value": [0.9, 0.78], "low": [0.85, 0.5], "high": [0.95, 0.99]}
+    ).assign(setting="s", queries="q")
+    results = SimpleNamespace(
+        settings=rows, people=pd.DataFrame(), designs=["q"], pooled=lambda *_: rows
+    )
+    of = {"study": "x", "setting": "s", "metric": "precision", "populations": "lowest"}
+    ruling = Claim(group="", claim="", of=of, differs="", above=0.8).rule_on({"x": results})
+    assert (ruling.verdict, ruling.result) == ("inconclusive", (0.78, 0.5, 0.95))
 
 
 def test_a_claim_whose_tool_did_not_run_is_not_tested():
