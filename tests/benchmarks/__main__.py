@@ -6,7 +6,18 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("commands", "peers", "growth", "cores", "papers", "kernels", "defaults", "worlds", "gate")
+NAMES = (
+    "commands",
+    "peers",
+    "growth",
+    "cores",
+    "papers",
+    "kernels",
+    "defaults",
+    "painter",
+    "worlds",
+    "gate",
+)
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 for name in sys.argv[1:] or NAMES:
