@@ -8,6 +8,10 @@ from laibench.evaluate.report.document import Block, Code, Heading, Picture, Tab
 
 _MOST_PAIRS = 12
 
+_ON_TAU = (
+    " τ is per group of windows, so one τ means fewer switches per Morgan (/M) in longer groups."
+)
+
 
 def _verdict(findings: Findings) -> str:
     best, differences = findings.featured.iloc[0], findings.differences
@@ -107,16 +111,14 @@ def settings_blocks(findings: Findings) -> Iterator[Block]:
             )
     if commands := [command for command in findings.featured["train_command"] if command]:
         yield Code("\n".join(commands))
-    for number in range(1, results.settings["method"].nunique() + 1):
+    for number, method in enumerate(results.settings["method"].unique(), 1):
+        on_tau = _ON_TAU if "tau" in findings.sweep_of(method)[1] else ""
         yield Picture(
             f"heat_map_{number}",
-            "The winner is outlined. τ is per group of windows, so one τ means fewer switches per "
-            "Morgan (M) in longer groups. Any other swept key is at the winner's value.",
+            f"The winner is outlined. Any other swept key is at the winner's value.{on_tau}",
         )
         yield Picture(
-            f"curves_{number}",
-            "Test people, with the other keys at the winner's values. /M is the switches per "
-            "Morgan that τ implies.",
+            f"curves_{number}", f"Test people, with the other keys at the winner's values.{on_tau}"
         )
     yield Picture(
         "conditions",
