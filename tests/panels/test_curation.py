@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,14 @@ def test_relatives_and_duplicates_are_found_and_nobody_else(planted):
     ]
     assert pairs["shared_cm"].to_numpy() == pytest.approx(80, abs=3)
     assert sorted(people_to_drop(pairs)) == ["child", "twin"]
+
+
+def test_a_duplicate_is_found_where_most_of_the_map_is_too_sparse_to_search(planted):
+    sparse = replace(planted.genotypes, sites=even_sites(8000, 2000))
+    pairs = find_relatives(replace(planted, genotypes=sparse))
+    assert pairs.loc[pairs["duplicate"], ["first", "second"]].to_numpy().tolist() == [
+        ["p05", "twin"]
+    ]
 
 
 def test_the_curated_labels_leave_out_the_planted_people(planted, tmp_path):

@@ -4,6 +4,8 @@ Two people who share a haplotype are never opposite homozygotes, so the test nee
 takes 64 sites at a step.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from laibench.core.arrays import Array, slices
@@ -95,8 +97,17 @@ def _word_tables(panel: Panel) -> tuple[Array, ...]:
     return ref[::2] & ref[1::2], alt[::2] & alt[1::2], evidence, cm, starts == 0
 
 
-def related_pairs(panel: Panel, across_populations: bool) -> list[tuple[int, int, float]]:
-    """The pairs of people over the threshold, and the cM that each pair shares."""
+class Kin(NamedTuple):
+    """`share` is of the length that was searched, which is less than the map's if sites are few."""
+
+    first: int
+    second: int
+    shared_cm: float
+    share: float
+
+
+def related_pairs(panel: Panel, across_populations: bool) -> list[Kin]:
+    """The pairs of people over the threshold."""
     chromosomes = range(len(panel.genotypes.sites.chromosomes))
     ref, alt, evidence, cm, opens = (
         np.concatenate(parts, axis=-1)
@@ -107,7 +118,7 @@ def related_pairs(panel: Panel, across_populations: bool) -> list[tuple[int, int
     missing = np.bitwise_count(panel.genotypes.missing_or_zeros()[::2]).sum(axis=1)
     called = 1 - missing / len(panel.genotypes.sites)
 
-    def pairs_of(people: slice) -> list[tuple[int, int, float]]:
+    def pairs_of(people: slice) -> list[Kin]:
         pairs = []
         for first in range(people.start, people.stop):
             # Somebody who is mostly missing conflicts with nobody.
@@ -115,7 +126,10 @@ def related_pairs(panel: Panel, across_populations: bool) -> list[tuple[int, int
             wanted &= across_populations or population == population[first]
             others = first + 1 + np.flatnonzero(wanted[first + 1 :])
             shared = _shared_cm(first, others, ref, alt, population, evidence, cm, opens)
-            pairs += [(first, others[n], shared[n]) for n in np.flatnonzero(shared > threshold)]
+            pairs += [
+                Kin(first, others[n], shared[n], shared[n] / cm[-1])
+                for n in np.flatnonzero(shared > threshold)
+            ]
         return pairs
 
     label = "Finding relatives" if across_populations else None

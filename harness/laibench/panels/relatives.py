@@ -19,16 +19,16 @@ def _discordance(panel: Panel, pair: Array) -> float:
 
 def find_relatives(panel: Panel) -> pd.DataFrame:
     """Pairs over the threshold: columns first, second, shared_cm and duplicate."""
-    samples, half = panel.genotypes.samples, panel.genotypes.sites.lengths_cm.sum() / 2
+    samples = panel.genotypes.samples
     rows = [
         (
             samples[first],
             samples[second],
             shared,
-            bool(shared > half)
+            bool(share > 0.5)
             and _discordance(panel, np.array([first, second])) < _DUPLICATE_DISCORDANCE,
         )
-        for first, second, shared in related_pairs(panel, across_populations=True)
+        for first, second, shared, share in related_pairs(panel, across_populations=True)
     ]
     return pd.DataFrame(rows, columns=["first", "second", "shared_cm", "duplicate"])
 
