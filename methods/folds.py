@@ -7,7 +7,7 @@ people would then read a stranger's weaker evidence as a sign of the neighbourin
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, sum_by
 from laibench.core.kinship import related_pairs
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
@@ -29,8 +29,8 @@ def _families(panel: Panel) -> list[Array]:
 def panel_folds(panel: Panel, seed: int) -> Array:
     """Each population spread evenly, with those who are related on this chromosome together."""
     drawn = panel.folds(FOLDS, random_stream(seed, "folds"))
-    room = np.zeros((len(panel.populations), FOLDS), int)
-    np.add.at(room, (panel.population, drawn), 1)
+    shape = len(panel.populations), FOLDS
+    room = sum_by(np.ones(len(drawn)), shape, panel.population, drawn).astype(int)
     folds = np.full(len(drawn), -1)
     for family in _families(panel):
         free = room[panel.population[family[0]]]

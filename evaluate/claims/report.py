@@ -6,7 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from laibench.evaluate.claims.figures import table2
 from laibench.evaluate.claims.rules import Ruling
 from laibench.evaluate.findings import Findings
-from laibench.evaluate.report.cells import NOTHING, amount, difference, percent, with_interval
+from laibench.evaluate.report.cells import (
+    NOTHING,
+    amount,
+    difference,
+    percent,
+    with_interval,
+    with_percent_sign,
+)
 from laibench.evaluate.report.document import Block, Heading, Items, Picture, Table, Text
 from laibench.evaluate.results import Results
 
@@ -53,7 +60,7 @@ def _ours(ruling: Ruling) -> str:
         return f"{sides}: ratio {result.value:#.2g}{interval}"
     if claim.less:
         return f"{sides}: {difference(*result) if is_share else f'{result.value:+.2f}{interval}'}"
-    return with_interval(*result).replace(" (", "% (")
+    return with_percent_sign(*result)
 
 
 def _side_by_side(studies: Mapping[str, Results]) -> Iterator[Block]:

@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from laibench.evaluate.findings import CONFUSED_SHARE, Findings
-from laibench.evaluate.report.cells import amount, difference, percent, with_interval
+from laibench.evaluate.report.cells import (
+    amount,
+    difference,
+    percent,
+    with_interval,
+    with_percent_sign,
+)
 from laibench.evaluate.report.document import Block, Code, Heading, Picture, Table, Text
 
 _MOST_PAIRS = 12
@@ -15,7 +21,7 @@ _ON_TAU = (
 
 def _verdict(findings: Findings) -> str:
     best, differences = findings.featured.iloc[0], findings.differences
-    score = f"{with_interval(best['value'], best['low'], best['high'])}".replace(" (", "% (")
+    score = with_percent_sign(best["value"], best["low"], best["high"])
     tied = differences[(differences["first"] == best["setting"]) & differences["tie"]]["second"]
     if len(findings.featured) == 1:
         return f"{best['setting']} reaches a diploid concordance of {score}."

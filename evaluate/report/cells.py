@@ -16,6 +16,11 @@ def with_interval(value: float, low: float, high: float) -> str:
     return f"{percent(value)} ({percent(max(low, 0))}–{percent(min(high, 1))})"
 
 
+def with_percent_sign(value: float, low: float, high: float) -> str:
+    """The same for a sentence, where no heading gives the unit."""
+    return with_interval(value, low, high).replace(" (", "% (")
+
+
 def difference(value: float, low: float, high: float) -> str:
     """A difference of shares and its interval, in points."""
     interval = "" if math.isnan(low) else f" ({100 * low:+.1f} to {100 * high:+.1f})"
