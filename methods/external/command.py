@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field
 
 from laibench.core.parallel import current_jobs
 from laibench.core.programs import run_program
-from laibench.core.settings import Settings, lowered
+from laibench.core.settings import lowered
 from laibench.core.tracts import Tracts
 from laibench.formats.ancestry import read_ancestry
-from laibench.methods.external.tool import Tool
+from laibench.methods.external.tool import Tool, ToolSettings
 
 _ENDINGS = {
     "tracts": ".tsv",
@@ -33,7 +33,7 @@ _INPUTS = {
 }
 
 
-class CommandSettings(Settings):
+class CommandSettings(ToolSettings):
     """docs/own-method.md lists the placeholders. `value` is one of the user's, free to sweep."""
 
     arguments: tuple[str, ...] = Field(min_length=1)
@@ -42,7 +42,6 @@ class CommandSettings(Settings):
         BeforeValidator(lowered),
     ] = "tracts"
     value: str = ""
-    time_limit_hours: float = Field(24, gt=0)
 
 
 class Command(Tool[CommandSettings]):

@@ -13,13 +13,13 @@ from laibench.formats.table import read_rows
 
 
 class ToolSettings(Settings):
-    """`program` is a name on the PATH, or a path."""
+    """With `pool`, all of a study's designs go to the tool in one run."""
 
-    program: str
+    pool: bool = False
     time_limit_hours: float = Field(24, gt=0)
 
 
-T = TypeVar("T", bound=Settings)
+T = TypeVar("T", bound=ToolSettings)
 
 
 class Tool(ABC, Generic[T]):
@@ -36,6 +36,10 @@ class Tool(ABC, Generic[T]):
     def why_unavailable(self, settings: T) -> str | None:
         absent = [program for program in self.programs(settings) if not shutil.which(program)]
         return f"`{absent[0]}` is not on the PATH" if absent else None
+
+    def for_mixed_cohort(self, settings: T, people: int) -> T:
+        """The settings for a cohort whose people come from several populations."""
+        return settings
 
     @abstractmethod
     def call(self, folder: Path, chromosomes: tuple[str, ...], settings: T, seed: int) -> Tracts:

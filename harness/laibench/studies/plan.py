@@ -15,12 +15,12 @@ from laibench.methods.protocol import Method
 from laibench.methods.registry import find_method, locate
 from laibench.methods.settings import MethodSettings, Stage
 from laibench.studies.data_plan import BATCH_PEOPLE, DataPlan, Trial
-from laibench.studies.fingerprints import InputFile
 from laibench.studies.scheduler import Runner
 from laibench.studies.sources import plan_source
 from laibench.studies.stages import methods, scores
 from laibench.studies.study import Condition, Study, Variant, spelt
 from laibench.studies.tasks import Graph, Part
+from laibench.studies.tool_plan import tool_answers
 
 METHOD_STAGES = ("train", "calibrate", "evidence", "smooth", "run")
 
@@ -110,31 +110,6 @@ def _method_answers(
     ]
 
 
-def _tool_answers(
-    graph: Graph, tool: Tool[Any], variant: Variant, trial: Trial, seed: int
-) -> list[Part]:
-    """A tool calls everybody in one run, since it trains anew each time."""
-    genotypes = [[made["queries"]["genotypes"] for made in batch] for batch in trial.batches]
-    calls = graph.add(
-        "run",
-        variant.label,
-        methods.run_tool,
-        _module_of(variant),
-        method=locate(variant.method),
-        settings=variant.settings.model_dump(mode="json"),
-        inputs=graph.add(
-            "write",
-            "files for tools",
-            methods.tool_inputs,
-            cohorts=trial.training,
-            batches=genotypes,
-        ),
-        watched=[InputFile(path) for path in tool.files(variant.settings)],
-        seed=seed,
-    )
-    return [calls] * len(trial.batches)
-
-
 def _check_task_count(tasks: int) -> None:
     check_limit("tasks", tasks, TASKS, "Use fewer replicates, settings or people.")
 
@@ -198,7 +173,7 @@ def plan_study(study: Study, runner: Runner) -> Plan:
                 method, answers = found[variant.method], []
                 for trial in trials:
                     if isinstance(method, Tool):
-                        answers += _tool_answers(graph, method, variant, trial, seed)
+                        answers += tool_answers(data, method, variant, trial, seed)
                     else:
                         answers += _method_answers(graph, method, variant, trial, seed)
                 marked = graph.add(

@@ -1,0 +1,80 @@
+"""An outside tool's stages. Writing its files is a stage apart, so that it is not charged for it."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from laibench.core.genotypes import Genotypes
+from laibench.core.seeds import random_stream
+from laibench.core.tracts import Tracts
+from laibench.formats.dataset import write_dataset
+from laibench.formats.vcf_writer import write_genotypes
+from laibench.studies.stages.methods import blind_names, blinded, load_method, training_data
+
+
+def _files_of(write: Callable[[Path], None]) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        write(Path(scratch))
+        return {path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir())}
+
+
+def reference_files(cohorts: Sequence[dict[str, Any]]) -> dict[str, bytes]:
+    """The references, their labels, the unlabelled people and the maps, by file name."""
+    data = training_data(cohorts)
+    sites, unlabelled = data.panel.genotypes.sites, [data.unlabelled] if data.unlabelled else []
+    return _files_of(lambda folder: write_dataset(folder, sites, [data.panel], unlabelled, []))
+
+
+def query_files(
+    tables: Sequence[pd.DataFrame], batches: Sequence[Sequence[Genotypes]], cohort: dict[str, str]
+) -> dict[str, Any]:
+    """The people whose rows in `tables` match `cohort`, renamed and shuffled.
+
+    They are bred one population after another, so their order would tell their ancestry.
+    """
+    parts = []
+    for table, batch in zip(tables, batches, strict=True):
+        members = np.flatnonzero((table[list(cohort)] == list(cohort.values())).all(axis=1))
+        if len(members):
+            parts.append(Genotypes.join_chromosomes([part.take_people(members) for part in batch]))
+    query = Genotypes.join_people(parts)
+    query = query.take_people(random_stream(0, "blind").permutation(len(query)))
+    return {
+        "files": _files_of(
+            lambda to: write_genotypes(to / "query.vcf.gz", blinded(query, "query"))
+        ),
+        "samples": query.samples,
+        "chromosomes": query.sites.chromosomes,
+    }
+
+
+def run_tool(
+    method: str,
+    settings: dict[str, Any],
+    references: dict[str, bytes],
+    queries: dict[str, Any],
+    mixed: bool,
+    watched: list[Path],
+    seed: int,
+) -> Tracts:
+    """One cohort's calls, under its real names. `watched` is here to be part of the task's key."""
+    tool, parsed = load_method(method, settings)
+    samples = queries["samples"]
+    if mixed:
+        parsed = tool.for_mixed_cohort(parsed, len(samples))
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in (references | queries["files"]).items():
+            (Path(scratch) / name).write_bytes(content)
+        calls: Tracts = tool.call(Path(scratch), queries["chromosomes"], parsed, seed)
+    real = dict(zip(blind_names("query", len(samples)), samples, strict=True))
+    return replace(calls, samples=tuple(real.get(name, name) for name in calls.samples))
+
+
+def join_calls(parts: Sequence[Tracts]) -> Tracts:
+    """The calls of several cohorts as one table."""
+    return Tracts.join(list(parts))

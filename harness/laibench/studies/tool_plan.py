@@ -1,0 +1,74 @@
+"""The tasks that run an outside tool: one run for each cohort.
+
+A tool may learn from the people that it is given together, so a cohort is one design in one
+split. It is never less: a cohort of one population, or of one pair, would give its truth away.
+"""
+
+from collections import Counter
+from typing import Any
+
+from laibench.methods.external.tool import Tool, ToolSettings
+from laibench.methods.registry import locate
+from laibench.studies.data_plan import DataPlan, Trial
+from laibench.studies.fingerprints import InputFile
+from laibench.studies.stages import tools
+from laibench.studies.stages.cohorts import held_out_queries
+from laibench.studies.study import Variant
+from laibench.studies.tasks import Part
+
+
+def _cohorts(data: DataPlan, trial: Trial, pool: bool) -> list[tuple[dict[str, str], bool]]:
+    """Each cohort's values in the table of people, and whether it mixes populations."""
+    groups = Counter(group.queries for group in data.groups)
+    if data.graph.tasks[trial.batches[0][0].key].function is held_out_queries:
+        return [({}, True)]
+    if pool:
+        return [({}, groups.total() > 1)]
+    return [
+        ({"split": split, "queries": design}, count > 1)
+        for split in data.splits
+        for design, count in groups.items()
+    ]
+
+
+def tool_answers(
+    data: DataPlan, tool: Tool[Any], variant: Variant, trial: Trial, seed: int
+) -> list[Part]:
+    """Add a tool's runs to the graph.
+
+    Returns
+    -------
+    For each batch of `trial`, calls that include its people.
+    """
+    graph, settings, method = data.graph, variant.settings, locate(variant.method)
+    assert isinstance(settings, ToolSettings)
+    references = graph.add(
+        "write", "references for tools", tools.reference_files, cohorts=trial.training
+    )
+    runs = []
+    for cohort, mixed in _cohorts(data, trial, settings.pool):
+        name = " ".join([*cohort.values(), "people"])
+        queries = graph.add(
+            "write",
+            f"{name} for tools",
+            tools.query_files,
+            tables=[batch[0]["people"] for batch in trial.batches],
+            batches=[[made["queries"]["genotypes"] for made in batch] for batch in trial.batches],
+            cohort=cohort,
+        )
+        runs.append(
+            graph.add(
+                "run",
+                f"{variant.label}, {name}" if cohort else variant.label,
+                tools.run_tool,
+                (method.partition(":")[0],),
+                method=method,
+                settings=settings.model_dump(mode="json"),
+                references=references,
+                queries=queries,
+                mixed=mixed,
+                watched=[InputFile(path) for path in tool.files(settings)],
+                seed=seed,
+            )
+        )
+    return [graph.add("join", variant.label, tools.join_calls, parts=runs)] * len(trial.batches)
