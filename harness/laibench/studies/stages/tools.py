@@ -1,4 +1,4 @@
-"""An outside tool's stages. Writing its files is a stage apart, so that it is not charged for it."""
+"""An outside tool's stages. Its files are written apart, so that it is not charged for that."""
 
 import tempfile
 from collections.abc import Callable, Sequence
