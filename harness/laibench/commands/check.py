@@ -74,7 +74,7 @@ def check(
     if seed is not None:
         resolved = replace(resolved, method_seed=seed)
     with (
-        output_folder(Path(out), "check") as draft,
+        output_folder(Path(out), "check", [baseline, study, resolved.table]) as draft,
         open_runner(
             jobs, scheduler, redo=lambda task: task.stage in (*METHOD_STAGES, "score")
         ) as runner,

@@ -9,7 +9,7 @@ import pandas as pd
 from laibench.commands.options import PanelOptions
 from laibench.commands.study_options import StudySource, resolve_study
 from laibench.evaluate.results import Results, load_results
-from laibench.formats.folder import output_folder
+from laibench.formats.folder import output_folder, revising_folder
 from laibench.panels.cohorts import PathName, PathNames
 from laibench.studies.plan import plan_study
 from laibench.studies.running import announce, draw_report, open_runner, run_study, write_tables
@@ -33,7 +33,10 @@ def run(
 ) -> Results:
     """Simulate, train, infer, score and report. The result's `failures` lists failed tasks."""
     resolved = resolve_study(study, seed, panel, labels, options)
-    with output_folder(Path(out), "run") as draft, open_runner(jobs, scheduler) as runner:
+    with (
+        output_folder(Path(out), "run", [study, resolved.table]) as draft,
+        open_runner(jobs, scheduler) as runner,
+    ):
         results = run_study(resolved, runner)[1]
         write_tables(draft.path, results)
         draw_report(draft.path, results, runner)
@@ -63,6 +66,6 @@ def dry_run(
 def report(folder: PathName, *, jobs: int | None = None) -> Results:
     """Redraw a run's report from its stored results. Files of the user's in the folder stay."""
     results = load_results(Path(folder))
-    with open_runner(jobs) as runner:
-        draw_report(Path(folder), results, runner)
+    with revising_folder(Path(folder), "run") as draft, open_runner(jobs) as runner:
+        draw_report(draft, results, runner)
     return results

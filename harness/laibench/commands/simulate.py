@@ -36,7 +36,10 @@ def simulate(
 ) -> pd.DataFrame:
     """Write the test data of a study's first replicate and condition. Returns the roles."""
     resolved = replace(resolve_study(study, seed, panel, labels, options), tunes=False)
-    with output_folder(Path(out), "simulate") as draft, open_runner(jobs) as runner:
+    with (
+        output_folder(Path(out), "simulate", [study, resolved.table]) as draft,
+        open_runner(jobs) as runner,
+    ):
         data = DataPlan(resolved, plan_source(resolved, runner), runner.graph)
         if not data.groups:
             raise InputError("the study breeds nobody. Add a design other than cross_validation.")
