@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from laibench.evaluate.results import HEADLINE, Results
+from laibench.evaluate.results import HEADLINE, Results, own_name
 from laibench.evaluate.uncertainty import mean_over_designs, pairwise_differences
 
 CONFUSED_SHARE = 0.1
@@ -97,7 +97,7 @@ class Findings:
         """The numeric keys for which the winner's value is the least or greatest tried."""
         rows, keys = self.sweep_of(winner["method"])
         return [
-            key
+            own_name(key)
             for key in keys
             if pd.api.types.is_numeric_dtype(rows[key])
             and winner[key] in (rows[key].min(), rows[key].max())

@@ -15,16 +15,22 @@ RESULTS_FORMAT = 1
 HEADLINE = "diploid_concordance"
 
 
+def own_name(method_key: str) -> str:
+    """A method's key as its table spells it, from its column in `Results.settings`."""
+    return method_key.removeprefix("methods.")
+
+
 @record
 class Results:
     """A `setting` names one method with one value of each swept key.
 
-    settings: setting, method, condition, the swept keys, and what `about["swept"]` describes.
+    settings: setting, method, condition, costs, and the columns in `about["swept_keys"]`.
     metrics: setting, queries, replicate, split, level, population, metric, value, low, high.
     people: each person's concordance, by setting and replicate.
     confusion, paintings: on test people, by setting.
     runtime: one row a task. failures: stage, task, error.
-    about: the study, the preflight, versions and notes.
+    about: the study, the preflight, versions and notes. Files of an earlier release lack the
+    keys `csv_names` and `panel`, and the metrics of the baseline and of shares.
     """
 
     about: dict[str, Any]
@@ -54,7 +60,8 @@ class Results:
     def tidy_metrics(self) -> pd.DataFrame:
         """The table of metrics.csv."""
         keys = self.settings[["setting", "method", *self.about["swept_keys"]]]
-        return keys.merge(self.metrics, on="setting").drop(columns="setting")
+        table = keys.merge(self.metrics, on="setting").drop(columns="setting")
+        return table.rename(columns=self.about.get("csv_names", {}))
 
     def save(self, folder: Path) -> None:
         write_archive(folder / RESULTS_FILE, "result", RESULTS_FORMAT, self)

@@ -16,7 +16,7 @@ from laibench.evaluate.report.style import (
     series_colours,
     shared_legend,
 )
-from laibench.evaluate.results import HEADLINE
+from laibench.evaluate.results import HEADLINE, own_name
 
 
 def _text(value: object) -> str:
@@ -41,7 +41,7 @@ def _tick(key: str, rows: pd.DataFrame) -> str:
 def _axis_title(key: str, rows: pd.DataFrame) -> str:
     if key == "tau":
         return f"τ per group of windows ({' or '.join(rows['tau_role'].unique())})"
-    return "window in SNPs, and one call's length" if key == "window" else key
+    return "window in SNPs, and one call's length" if key == "window" else own_name(key)
 
 
 def _at_winner(rows: pd.DataFrame, winner: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -63,7 +63,7 @@ def heat_map(findings: Findings, method: str) -> Figure | None:
         grid = 100 * rows.pivot_table(column, down, across)
         text = grid.map("{:.1f}".format)
         if across == "tau":
-            rates = rows.assign(rate=_implied_switches(rows)).pivot_table("rate", down, across)
+            rates = rows.assign(value=_implied_switches(rows)).pivot_table("value", down, across)
             text += rates.map("\n{:.2g} switches/M".format)
         sns.heatmap(
             grid, ax=panel, annot=text, fmt="", cmap="viridis", cbar=False, annot_kws={"size": 8}
@@ -75,7 +75,7 @@ def heat_map(findings: Findings, method: str) -> Figure | None:
         panel.add_patch(Rectangle(corner, 1, 1, fill=False, ec="crimson", lw=2.5, clip_on=False))  # type: ignore[arg-type]
         panel.set_xticklabels([_tick(across, group) for _, group in rows.groupby(across)])
         panel.set_yticklabels([_tick(down, group) for _, group in rows.groupby(down)], rotation=0)
-        panel.set(xlabel=_axis_title(across, rows), ylabel=down)
+        panel.set(xlabel=_axis_title(across, rows), ylabel=own_name(down))
         panel.set_title(f"{method}: diploid concordance (%). {title}", loc="left")
     return figure
 

@@ -5,7 +5,6 @@ import pytest
 
 from laibench.evaluate.claims.rules import Claim, Estimate, load_claims
 from laibench.studies.claim_studies import SIZES, claim_studies
-from laibench.studies.study import spelt
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,7 @@ def test_every_claim_names_a_setting_of_its_study(size):
     for side in (side for claim in load_claims() for side in claim.measurements):
         study = studies[side.study]
         names = {
-            f"{variant.name} ({spelt(variant.swept | condition.swept)})".removesuffix(" ()")
+            study.setting_name(variant, condition)
             for variant in study.variants
             for condition in study.conditions
         }

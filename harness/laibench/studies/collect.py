@@ -1,6 +1,6 @@
 """From a finished graph to a run's results."""
 
-import shlex
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,67 +12,52 @@ from laibench.core.usage import COSTS
 from laibench.evaluate.results import Results
 from laibench.evaluate.scoring import scored_hierarchy
 from laibench.evaluate.uncertainty import pool_replicates
-from laibench.methods.registry import BUILT_IN
 from laibench.panels.loading import preflight_lines
 from laibench.studies.fingerprints import library_versions
 from laibench.studies.plan import METHOD_STAGES, Cell, Plan
 from laibench.studies.scheduler import Runner
-from laibench.studies.study import Study, Variant, cell, spelt
+from laibench.studies.study import Study, SweptKey, cell, spelt, swept_values
 from laibench.studies.tasks import Task
+from laibench.studies.train_command import data_options, train_command
 
 _METRIC_KEYS = ["setting", "queries", "split", "level", "population", "metric"]
 _METRIC_COLUMNS = ["setting", "queries", "replicate", *_METRIC_KEYS[2:], "value", "low", "high"]
-_MEASURES = ("value", "low", "high", "ceiling", "tuning", "method", "setting", "condition", "t")
-
-
-def toml_value(value: Any) -> str:
-    """A value as `--set` reads it."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f'"{key}" = {item}' for key, item in value.items()) + "}"
-    return str(cell(value))
-
-
-def _train_command(study: Study, variant: Variant) -> str:
-    if variant.method.casefold() not in BUILT_IN:
-        return ""
-    source = study.source
-    options = [
-        ("--reference", "reference.vcf.gz"),
-        ("--labels", "reference.tsv"),
-        ("--map", "map.tsv"),
-    ]
-    if source.panel:
-        options = [("--reference", path) for path in source.panel]
-        for key in ("labels", "map", "exclude", "merge", "hierarchy", "label_column", "thin_cm"):
-            values = getattr(source, key)
-            flag = f"--{key.replace('_', '-')}"
-            options += [
-                (flag, str(v)) for v in (values if isinstance(values, tuple) else [values]) if v
-            ]
-        options += [("--chromosome", name) for name in source.chromosomes]
-    if variant.method.casefold() != "composition":
-        simulated = (
-            ["unlabelled.vcf.gz"]
-            if source.world and study.conditions[0].sizes.unlabelled_size != 0
-            else []
-        )
-        options += [("--unlabelled", path) for path in source.unlabelled or simulated]
-    options += [("--set", f"{key}={toml_value(value)}") for key, value in variant.given.items()]
-    options.append(("--out", f"{variant.method.casefold()}.model"))
-    return shlex.join(
-        ["laibench", "train", variant.method, *(word for pair in options for word in pair)]
-    )
+# In metrics.csv, a swept key with one of these names is written as swept_KEY.
+_PREFIXED = {*_METRIC_COLUMNS, "ceiling", "tuning", "method", "condition", "t"}
 
 
 def _method_tasks(runner: Runner, marked: Cell) -> list[Task]:
     return [t for t in runner.graph.ancestry([marked.scores]) if t.stage in METHOD_STAGES]
 
 
-def _swept_columns(marked: Cell) -> dict[str, Any]:
-    """A swept key that shares a name with one of our columns gets a prefix."""
-    taken = {*_MEASURES, *_METRIC_COLUMNS}
-    swept = marked.variant.swept | marked.condition.swept
-    return {f"swept_{key}" if key in taken else key: cell(value) for key, value in swept.items()}
+def _csv_names(study: Study) -> dict[SweptKey, str]:
+    """Each swept key's column in metrics.csv."""
+    names = {k: f"swept_{n}" if n in _PREFIXED else n for k, n in study.key_names.items()}
+    uses = Counter(names.values())
+    return {key: name if uses[name] == 1 else key.full_name for key, name in names.items()}
+
+
+def _settings_table(
+    plan: Plan, runner: Runner, finished: list[list[Cell]]
+) -> tuple[pd.DataFrame, dict[SweptKey, str]]:
+    """A row for each setting, and the column that holds each swept key.
+
+    A key takes its full name where its own is taken by something that is measured.
+    """
+    if not finished:
+        return pd.DataFrame(columns=["setting", "method"]), {}
+    study = plan.data.study
+    data = data_options(study, plan.data.source.preflight.get("small_populations", ()))
+    table = pd.DataFrame([_setting_row(study, runner, cells) for cells in finished])
+    table["train_command"] = [train_command(cells[0].variant, data) for cells in finished]
+    points = [swept_values(cells[0].variant, cells[0].condition) for cells in finished]
+    taken, columns = {*table.columns, *_PREFIXED}, {}
+    for key in dict.fromkeys(key for point in points for key in point):
+        name = columns[key] = key.full_name if key.key in taken else study.key_names[key]
+        values = pd.Series([cell(point.get(key, np.nan)) for point in points])
+        is_numeric = pd.api.types.is_numeric_dtype(values)
+        table[name] = values if is_numeric else values.map(str, na_action="ignore")
+    return table, columns
 
 
 def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, Any]:
@@ -87,7 +72,7 @@ def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, A
     ]
     learns_tau = getattr(settings, "learn_tau", False) and getattr(settings, "em_steps", 0)
     return {
-        "setting": first.setting,
+        "setting": study.setting_name(first.variant, first.condition),
         "method": first.variant.name,
         "condition": spelt(first.condition.swept),
         "condition_number": study.conditions.index(first.condition),
@@ -98,8 +83,7 @@ def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, A
         "peak_memory_mb": max(cost["peak_memory_mb"] for cost in costs),
         "calling_seconds": sum(cost["cpu_seconds"] for cost in calling) / len(cells),
         "calling_megabytes": max(cost["peak_memory_mb"] for cost in calling),
-        "train_command": _train_command(study, first.variant),
-    } | _swept_columns(first)
+    }
 
 
 def runtime_table(runner: Runner, cells: list[Cell]) -> pd.DataFrame:
@@ -126,14 +110,25 @@ def _warnings(plan: Plan) -> Iterator[str]:
 
 
 def _roles(plan: Plan) -> str:
-    quotas, most = (
-        plan.data.source.quotas.values(),
-        "up to " if len(plan.data.study.conditions) > 1 else "",
-    )
-    roles = ("references", "unlabelled", "founders")
-    return most + ", ".join(
-        f"{sum(getattr(quota, role) for quota in quotas):,} {role}" for role in roles
-    )
+    """The people who are used in each role, as a range where the conditions differ."""
+    study, source = plan.data.study, plan.data.source
+    used = [source.quotas_under(condition, study.seed).values() for condition in study.conditions]
+
+    def people(role: str) -> str:
+        totals = [sum(getattr(quota, role) for quota in quotas) for quotas in used]
+        return " to ".join(f"{total:,}" for total in sorted({min(totals), max(totals)}))
+
+    unlabelled = f"{people('unlabelled')} unlabelled"
+    if source.unlabelled:
+        unlabelled += " from the panel beside the unlabelled cohort"
+    founders = f"{people('founders')} founders"
+    if not plan.data.groups:
+        founders = "no founders"
+    elif study.source.founders_from_references:
+        founders = "the references as founders"
+    elif (for_tuning := people("tuning_founders")) != "0":
+        founders += f" ({for_tuning} {'for tuning' if study.tunes else 'unused without tuning'})"
+    return f"{people('references')} references, {unlabelled}, {founders}"
 
 
 def data_notes(plan: Plan) -> Iterator[str]:
@@ -159,7 +154,7 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
     study, load = plan.data.study, runner.cache.load
     by_setting: dict[str, list[Cell]] = {}
     for each in plan.cells:
-        by_setting.setdefault(each.setting, []).append(each)
+        by_setting.setdefault(study.setting_name(each.variant, each.condition), []).append(each)
     finished = [
         cells
         for cells in by_setting.values()
@@ -172,7 +167,8 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
         "paintings": [],
     }
     for each in (each for cells in finished for each in cells):
-        marks, tag = load(each.scores), {"setting": each.setting, "replicate": each.replicate}
+        marks, setting = load(each.scores), study.setting_name(each.variant, each.condition)
+        tag = {"setting": setting, "replicate": each.replicate}
         tables["metrics"].append(load(each.chance).assign(**tag))
         for name, collected in tables.items():
             if name != "paintings" or each.replicate == 1:
@@ -183,11 +179,7 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
         is_share = ~metrics["metric"].str.endswith(("_morgan", "_cm"))
         metrics["low"] = metrics["low"].clip(lower=0)
         metrics["high"] = metrics["high"].mask(is_share & (metrics["high"] > 1), 1)
-    keys = list(dict.fromkeys(key for cells in finished for key in _swept_columns(cells[0])))
-    settings = pd.DataFrame([_setting_row(study, runner, cells) for cells in finished])
-    for key in keys:
-        if not pd.api.types.is_numeric_dtype(settings[key]):
-            settings[key] = settings[key].astype("str")
+    settings, columns = _settings_table(plan, runner, finished)
     broods = [plan.data.brood(1, "test")] if plan.data.groups else []
     failures = [
         (task.stage, task.label, outcome.error)
@@ -198,8 +190,11 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
         {
             "study": tomli_w.dumps({"seed": study.seed} | study.table),
             "replicates": study.replicates,
-            "swept_keys": keys,
-            "method_keys": [key for key in keys if key not in study.conditions[0].swept],
+            "swept_keys": list(columns.values()),
+            "method_keys": [name for key, name in columns.items() if key.table == "methods"],
+            "csv_names": {
+                columns[key]: n for key, n in _csv_names(study).items() if key in columns
+            },
             "preflight": plan.data.source.preflight,
             "roles": _roles(plan),
             "data": list(data_notes(plan)),
@@ -207,7 +202,7 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
             "versions": library_versions(),
         },
         scored_hierarchy(plan.data.source.hierarchy, plan.data.source.notes.scored_as),
-        settings if finished else pd.DataFrame(columns=["setting", "method"]),
+        settings,
         metrics[_METRIC_COLUMNS],
         _stacked(tables["people"], ["setting", "split", "queries"]),
         _stacked(tables["confusion"], ["setting"]),

@@ -2,11 +2,13 @@
 
 import math
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Self, get_origin
+from typing import Annotated, Any, NamedTuple, Self, get_origin
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
@@ -107,6 +109,17 @@ def cell(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+class SweptKey(NamedTuple):
+    """A key, and the table that sweeps it: methods, source or degradation."""
+
+    table: str
+    key: str
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.table}.{self.key}"
+
+
 @dataclass(frozen=True)
 class Condition:
     """One point of the sweep over the data."""
@@ -144,6 +157,37 @@ class Study:
     designs: tuple[Design, ...]
     conditions: tuple[Condition, ...]
     variants: tuple[Variant, ...]
+
+    @cached_property
+    def key_names(self) -> dict[SweptKey, str]:
+        """What each swept key is called: its own name, or its full one if two tables sweep it."""
+        points = (swept_values(variant, self.conditions[0]) for variant in self.variants)
+        keys = list(dict.fromkeys(key for point in points for key in point))
+        tables = Counter(swept.key for swept in keys)
+        return {swept: swept.full_name if tables[swept.key] > 1 else swept.key for swept in keys}
+
+    def setting_name(self, variant: Variant, condition: Condition) -> str:
+        """How reports and baselines name a point of the sweep. No two points share a name."""
+        values = swept_values(variant, condition)
+        swept = spelt({self.key_names[key]: value for key, value in values.items()})
+        return f"{variant.name} ({swept})" if swept else variant.name
+
+
+def swept_values(variant: Variant, condition: Condition) -> dict[SweptKey, Any]:
+    """Where one method's setting, under one condition, lies in the sweep."""
+    return {SweptKey("methods", key): value for key, value in variant.swept.items()} | {
+        SweptKey("source" if key in Sizes.model_fields else "degradation", key): value
+        for key, value in condition.swept.items()
+    }
+
+
+def _check_distinct_names(study: Study, where: str) -> None:
+    settings = Counter(study.setting_name(*p) for p in product(study.variants, study.conditions))
+    if shared := [name for name, count in settings.items() if count > 1]:
+        raise InputError(
+            f"{where}: two settings would both be reported as {shared[0]!r}. Rename a "
+            "[methods] table, or sweep values that read differently."
+        )
 
 
 def _sweep(table: Mapping[str, Any], kind: type[Settings], where: str) -> list[dict[str, Any]]:
@@ -194,16 +238,20 @@ def parse_study(table: Mapping[str, Any], where: str) -> Study:
         for sizes in _sweep(size, Sizes, f"{where}, [source]")
         for faults in _sweep(degradation, Degradation, f"{where}, [degradation]")
     ]
-    variants = [
-        variant
+    tables = [
+        _variants(name, settings, f"{where}, [methods.{name}]")
         for name, settings in top.methods.items()
-        for variant in _variants(name, settings, f"{where}, [methods.{name}]")
     ]
+    if len({table[0].name for table in tables}) < len(tables):
+        raise InputError(
+            f"{where}: two [methods] tables have one name. Rename one, and give it a `method` key."
+        )
+    variants = [variant for table in tables for variant in table]
     check_limit("settings", len(conditions) * len(variants), SWEEP_SETTINGS, "Sweep fewer values.")
     designs = [Design.parse(design, f"{where}, [[queries]]") for design in top.queries]
     if len({design.label for design in designs}) < len(designs):
         raise InputError(f"{where}: two [[queries]] tables have one name. Give each a `name`.")
-    return Study(
+    study = Study(
         plain_keys(table),
         top.seed,
         top.seed if top.method_seed is None else top.method_seed,
@@ -214,6 +262,8 @@ def parse_study(table: Mapping[str, Any], where: str) -> Study:
         tuple(conditions),
         tuple(variants),
     )
+    _check_distinct_names(study, where)
+    return study
 
 
 def _beside(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
