@@ -13,6 +13,12 @@ from laibench.core.sites import Sites, chromosome_key
 ANY_CHROMOSOME = "*"
 UNNAMED_CHROMOSOME = "?"
 
+_PLAUSIBLE_CM_PER_MB = (0.05, 100)
+# Real maps are flat for megabases around a centromere, so rates are taken over long stretches.
+_STRETCH_BP = 10_000_000
+_SHORTEST_JUDGED_BP = 1_000_000
+_LEAST_COVERED = 0.25
+
 
 @record
 class GeneticMap:
@@ -45,6 +51,79 @@ class GeneticMap:
             )
         for name in chromosomes:
             self.points_on(name)
+
+    def _rate_fault(self, chromosome: str, first_bp: float, last_bp: float) -> str | None:
+        rate = np.diff(self.cm_at(chromosome, np.array([first_bp, last_bp])))[0]
+        rate *= 1e6 / (last_bp - first_bp)
+        if _PLAUSIBLE_CM_PER_MB[0] <= rate <= _PLAUSIBLE_CM_PER_MB[1]:
+            return None
+        place = "" if chromosome == UNNAMED_CHROMOSOME else f" on chromosome {chromosome}"
+        if rate == 0:
+            return (
+                f"{self.name}: the cM never rise{place}, as in a PLINK file that was made without "
+                "a map. Give a real map, GRCh37 or GRCh38 for humans, or flat:1 for 1 cM/Mb."
+            )
+        return (
+            f"{self.name}: the map implies {rate:.3g} cM/Mb{place}, where humans have about 1.2. "
+            "If it is in Morgans, multiply by 100; positions must be in base pairs. For a species "
+            f"with such a rate, give the map as flat:{rate:.3g}."
+        )
+
+    def check_units(self) -> None:
+        """Refuse a map that has a plausible rate on none of its chromosomes."""
+        faults = [
+            self._rate_fault(key, base_pairs[0], base_pairs[-1])
+            for key, (base_pairs, _) in self.points.items()
+            if base_pairs[-1] > base_pairs[0]
+        ]
+        if not faults:
+            raise InputError(f"{self.name}: the map needs at least two positions on an autosome.")
+        if all(faults):
+            raise InputError(faults[0])
+
+    def check_rate(self, chromosome: str, first_bp: float, last_bp: float) -> None:
+        """Refuse an implausible rate around the stretch of a chromosome that is in use."""
+        if ANY_CHROMOSOME in self.points:
+            return
+        start, end = self.points_on(chromosome)[0, [0, -1]]
+        first_bp = max(min(first_bp, min(last_bp, end) - _STRETCH_BP), start)
+        last_bp = min(max(last_bp, first_bp + _STRETCH_BP), end)
+        judged = last_bp - first_bp >= _SHORTEST_JUDGED_BP
+        if judged and (fault := self._rate_fault(chromosome, first_bp, last_bp)):
+            raise InputError(fault)
+
+    def check_sites(self, chromosome: str, positions: Array) -> int:
+        """Judge the map against one chromosome's sites.
+
+        Parameters
+        ----------
+        chromosome
+            Its name, in any spelling.
+        positions
+            The sites' positions, in increasing order.
+
+        Returns
+        -------
+        The number of sites beyond the map's ends.
+
+        Raises
+        ------
+        InputError
+            If the map covers under a quarter of the sites, or its rate there is implausible.
+        """
+        if ANY_CHROMOSOME in self.points:
+            return 0
+        start, end = self.points_on(chromosome)[0, [0, -1]]
+        covered = int(((start <= positions) & (positions <= end)).sum())
+        if covered < _LEAST_COVERED * len(positions):
+            raise InputError(
+                f"{self.name}: on chromosome {chromosome} the map runs from {start:,.0f} to "
+                f"{end:,.0f} and covers {covered:,} of the {len(positions):,} sites, which run "
+                f"from {positions[0]:,.0f} to {positions[-1]:,.0f}. Give a whole map of the same "
+                "genome build, or leave that chromosome out."
+            )
+        self.check_rate(chromosome, positions[0], positions[-1])
+        return len(positions) - covered
 
     def points_on(self, chromosome: str) -> Array:
         for key in (chromosome_key(chromosome), ANY_CHROMOSOME, UNNAMED_CHROMOSOME):

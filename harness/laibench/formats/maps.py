@@ -18,7 +18,6 @@ BUNDLED_MAPS = {
     name.casefold(): Path(__file__).with_name("data") / f"{name}.tsv.gz"
     for name in ("GRCh37", "GRCh38")
 }
-_PLAUSIBLE_CM_PER_MB = (0.05, 100)
 
 
 @dataclass(frozen=True)
@@ -108,19 +107,6 @@ def _read_points(path: Path) -> dict[str, Array]:
     }
 
 
-def _check_rate(name: str, points: dict[str, Array]) -> None:
-    base_pairs, cm = sum((line[:, -1] - line[:, 0] for line in points.values()), np.zeros(2))
-    if base_pairs == 0:
-        raise InputError(f"{name}: the map needs at least two positions on an autosome.")
-    rate = cm / base_pairs * 1e6
-    if not _PLAUSIBLE_CM_PER_MB[0] <= rate <= _PLAUSIBLE_CM_PER_MB[1]:
-        raise InputError(
-            f"{name}: the map implies {rate:.3g} cM/Mb, where humans have about 1.2. If it is in "
-            "Morgans, multiply by 100; positions must be in base pairs. For a species with such "
-            f"a rate, give the map as flat:{rate:.3g}."
-        )
-
-
 def map_files(specs: Sequence[str | Path]) -> list[Path]:
     """The files behind `--map` values."""
     files = [spec for spec in specs if not str(spec).casefold().startswith("flat:")]
@@ -141,8 +127,9 @@ def read_map(specs: Sequence[str | Path]) -> GeneticMap:
         if points.keys() & more.keys() or (points and UNNAMED_CHROMOSOME in points | more):
             raise InputError(f"{path}: several maps must each name their own chromosomes.")
         points |= more
-    _check_rate(name, points)
-    return GeneticMap(name, points)
+    genetic_map = GeneticMap(name, points)
+    genetic_map.check_units()
+    return genetic_map
 
 
 def write_map(path: Path, sites: Sites, layout: str = "rfmix") -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -51,8 +52,8 @@ def _given_labels(request: PanelRequest, samples: Sequence[str]) -> Labels:
         if "region" in given:
             parents = dict(given[["population", "region"]].dropna().astype(str).to_numpy())
         given = given.drop_duplicates(["sample", "population"]).set_index("sample")["population"]
-        for sample in given.index[given.index.duplicated()]:
-            raise InputError(f"{sample} has two labels. Keep one.")
+        if len(twice := given.index[given.index.duplicated()]):
+            raise InputError(f"{twice[0]} has two labels. Keep one.")
     named = {str(sample): str(label) for sample, label in given.items() if pd.notna(label)}
     ours = {sample: named[sample] for sample in samples if sample in named}
     if not ours:
@@ -66,7 +67,7 @@ def _chosen_labels(request: PanelRequest, given: Labels) -> tuple[dict[str, str]
 
     def population(name: str) -> str:
         for candidate in known:
-            if candidate.casefold() == name.strip().casefold():
+            if candidate.casefold() == normalize("NFC", name).strip().casefold():
                 return candidate
         raise unknown("population", name, known)
 
@@ -79,8 +80,8 @@ def _chosen_labels(request: PanelRequest, given: Labels) -> tuple[dict[str, str]
         if not parts or not name:
             raise InputError(f"cannot read the merge {rule!r}. Write it as CHB,CHD=Han.")
         members = [population(part) for part in parts.split(",")]
-        for member in renamed.keys() & members:
-            raise InputError(f"{member} is in two merges. Keep it in one.")
+        if twice := sorted(renamed.keys() & members):
+            raise InputError(f"{twice[0]} is in two merges. Keep it in one.")
         renamed |= dict.fromkeys(members, name)
         regions = {parents.get(member) for member in members}
         if len(regions) == 1 and (region := regions.pop()) and region != name:
@@ -122,6 +123,10 @@ def load_panel(request: PanelRequest) -> tuple[Panel, Preflight]:
         if len(usable) < 2:
             raise InputError(f"{cohort.where}: fewer than two sites have an ALT allele.")
         sites = genetic_map.place(cohort.sites.take(usable))
+        beyond_map = sum(
+            genetic_map.check_sites(name, sites.position[sites.span(number)])
+            for number, name in enumerate(sites.chromosomes)
+        )
         people = np.flatnonzero([sample in labels for sample in cohort.samples])
         genotypes = replace(cohort.fetch(index=usable), sites=sites).take_people(people)
     panel = Panel.labelled(genotypes, [labels[sample] for sample in genotypes.samples], parents)
@@ -142,6 +147,7 @@ def load_panel(request: PanelRequest) -> tuple[Panel, Preflight]:
         "genotypes": cohort.where,
         **describe(panel),
         "map": genetic_map.name,
+        "sites_beyond_map": beyond_map,
         "people_left_out": {reason: count for reason, count in left_out.items() if count},
         "sites_dropped": {reason: count for reason, count in dropped.items() if count},
     }
@@ -172,6 +178,11 @@ def preflight_lines(preflight: Preflight) -> list[str]:
         f"{preflight['map']}. A window of 100 sites spans {100 * cm / sites:.2g} cM.",
         f"Sites dropped: {counted(preflight.get('sites_dropped', {}))}.",
     ]
+    if beyond_map := preflight.get("sites_beyond_map"):
+        lines.append(
+            f"Sites beyond the map's ends: {beyond_map:,}. They are placed at their chromosome's "
+            "mean rate."
+        )
     if sites > _DENSE_SITES_PER_CM * cm > 0:
         lines.append(
             "These sites are far denser than an array's, so windows will be short and the run "
