@@ -199,7 +199,7 @@ def train(out: str | None, **options: Any) -> None:
 @click.argument("model")
 @_vcf("--query", "The people to call.", required=True)
 @_SET
-@click.option("--format", metavar="NAME", default="tracts", help="Also write rfmix, flare or bed.")
+@click.option("--format", metavar="NAME", multiple=True, help="Also write rfmix, flare or bed.")
 @_out("calls")
 def infer(**options: Any) -> None:
     """Call local ancestry with a saved model."""

@@ -1,8 +1,8 @@
 """`laibench infer`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from laibench.commands.options import as_names
 from laibench.core.arrays import Array, slices
 from laibench.core.calls import Calls
 from laibench.core.errors import InputError, some, unknown
@@ -19,7 +20,6 @@ from laibench.core.progress import log, progress_bar
 from laibench.core.simd import LANES
 from laibench.core.tracts import Tracts
 from laibench.formats.call_folder import FORMATS, CallFolder
-from laibench.formats.flare import check_flare_names
 from laibench.formats.folder import output_folder
 from laibench.formats.tracts import read_tracts
 from laibench.methods.model import Model, load_model
@@ -46,7 +46,8 @@ class Inference:
     @cached_property
     def tracts(self) -> pd.DataFrame:
         if self.folder:
-            return read_tracts(self.folder / "tracts.tsv").to_frame()
+            frame = read_tracts(self.folder / "tracts.tsv").to_frame()
+            return frame.assign(sample=frame["sample"].cat.set_categories(self.samples))
         return Tracts.join([calls.tracts() for calls in self._batches]).to_frame()
 
     @cached_property
@@ -120,7 +121,8 @@ def _call_batches(model: Model, aligned: Alignment) -> Iterator[Calls]:
                     f"{some(np.array(calls.samples)[empty])} are missing, so their calls would be "
                     "guesses. Remove them with `bcftools view -s`."
                 )
-            yield calls
+            sites = calls.windows.sites.named_as(aligned.cohort.sites.chromosomes)
+            yield replace(calls, windows=replace(calls.windows, sites=sites))
 
 
 def _write(folder: CallFolder, model: Model, aligned: Alignment) -> None:
@@ -134,9 +136,10 @@ def _write(folder: CallFolder, model: Model, aligned: Alignment) -> None:
             """At the sites that the query has."""
             span = slice(int(in_model[span.start]), int(in_model[span.stop - 1]) + 1)
             if len(present := np.flatnonzero(aligned.source[span] >= 0)):
-                yield aligned.fetch(None, span).take_sites(present)
+                found = aligned.fetch(None, span).take_sites(present)
+                yield replace(found, sites=found.sites.named_as(aligned.cohort.sites.chromosomes))
 
-        folder.finish(calls, aligned.cohort.samples, genotypes_in)
+        folder.finish(calls, aligned.cohort.samples, aligned.cohort.contigs, genotypes_in)
 
 
 def infer(
@@ -144,21 +147,22 @@ def infer(
     *,
     query: GenotypeSource,
     settings: Mapping[str, Any] | None = None,
-    format: str = "tracts",
+    format: str | Sequence[str] = "tracts",
     out: PathName | None = None,
     jobs: int | None = None,
 ) -> Inference:
     """Call ancestry. With `out`, people are streamed to files and memory stays flat."""
-    extra_format = format.casefold()
-    if extra_format not in FORMATS:
-        raise unknown("format", format, FORMATS)
+    formats = {name.casefold() for name in as_names(format)}
+    if others := sorted(formats - set(FORMATS)):
+        raise unknown("format", others[0], FORMATS)
     with using_jobs(jobs), ExitStack() as stack:
+        inputs = [model, query]
         model = model if isinstance(model, Model) else load_model(Path(model))
         model = model.with_settings(settings) if settings else model
-        if extra_format == "flare":
-            check_flare_names(model.header.hierarchy.populations)
-        draft = None if out is None else stack.enter_context(output_folder(Path(out), "infer"))
-        cohort = stack.enter_context(open_cohort(query))
+        draft = None
+        if out is not None:
+            draft = stack.enter_context(output_folder(Path(out), "infer", inputs))
+        cohort = stack.enter_context(open_cohort(query, autosomes=model.sites.chromosomes))
         aligned = Alignment.of(cohort, model.sites)
         if model.method.needs_phase:
             require_phase(cohort.samples, cohort.phased, model.header.method, cohort.where)
@@ -166,17 +170,19 @@ def infer(
         if draft is None:
             batches = list(_call_batches(model, aligned))
         else:
-            _write(CallFolder(draft.path, extra_format, not cohort.phased.all()), model, aligned)
+            files = CallFolder(draft.path, formats, not cohort.phased.all())
+            _write(files, model, aligned)
             header = model.header
             draft.manifest = {
                 "method": header.method,
                 "settings": header.settings,
                 "preflight": preflight,
+                "people_without_calls": files.without_calls,
             }
     windows = model.layout(aligned.chromosomes).windows
     chromosome, first_bp, last_bp = windows.extents()
     extents = {
-        "chrom": np.array(windows.sites.chromosomes)[chromosome],
+        "chrom": np.array(windows.sites.named_as(cohort.sites.chromosomes).chromosomes)[chromosome],
         "first_bp": first_bp,
         "last_bp": last_bp,
     }

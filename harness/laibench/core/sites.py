@@ -1,9 +1,10 @@
 """The markers of a genome, and how chromosomes are named."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -11,17 +12,48 @@ from laibench.core.arrays import Array
 from laibench.core.errors import unknown
 from laibench.core.records import record
 
+# Each contig's first and last position.
+Contigs: TypeAlias = dict[str, tuple[int, int]]
+
 _NOT_AUTOSOMES = frozenset({"x", "y", "xy", "m", "mt", "z", "w", "par1", "par2"})
+_HUMAN_REFSEQ = {f"nc_{number:06d}": str(number) for number in range(1, 23)} | {
+    "nc_000023": "x",
+    "nc_000024": "y",
+    "nc_012920": "mt",
+}
+# PLINK's and Eagle's numbers for human X, Y, the pseudoautosomal regions and MT.
+SEX_CODES = frozenset({"23", "24", "25", "26"})
+# Human X runs to 155 Mb, far longer than a genome's 23rd autosome.
+_LONGEST_AUTOSOME_23_BP = 100_000_000
 
 
 def chromosome_key(name: str) -> str:
-    """The form in which names are compared: `chr22`, `Chr22` and `22` are one chromosome."""
+    """The form in which names are compared: `chr22`, `22` and `NC_000022.11` are one chromosome."""
     key = name.strip().casefold().removeprefix("chr")
+    key = _HUMAN_REFSEQ.get(key.partition(".")[0], key)
     return key.removesuffix(".0") if key[:-2].isdecimal() else key  # As spreadsheets save it.
 
 
 def is_autosome(name: str) -> bool:
-    return chromosome_key(name) not in _NOT_AUTOSOMES
+    """Whether the name alone allows an autosome. `has_many_autosomes` decides on 23 to 26."""
+    key = chromosome_key(name)
+    return key not in _NOT_AUTOSOMES and not key.startswith(("x_", "y_"))
+
+
+def has_many_autosomes(lengths: Mapping[str, int], haploid: bool) -> bool:
+    """Whether contigs 23 to 26 are autosomes, and not human X, Y, XY and MT by number.
+
+    Parameters
+    ----------
+    lengths
+        The last known position of every contig, by chromosome key; 0 where none is known.
+    haploid
+        Whether any call on contigs 23 to 26 is haploid.
+    """
+    if any(key.isdecimal() and int(key) > 26 for key in lengths) or lengths.keys() & {"x", "z"}:
+        return True
+    whole_genome = all(lengths.get(str(number)) for number in range(1, 24))
+    return whole_genome and lengths["23"] < _LONGEST_AUTOSOME_23_BP and not haploid
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -73,12 +105,22 @@ class Sites:
     def span(self, chromosome: int) -> slice:
         return slice(int(self.bounds[chromosome]), int(self.bounds[chromosome + 1]))
 
+    def extents(self) -> Contigs:
+        first, last = self.position[self.bounds[:-1]], self.position[self.bounds[1:] - 1]
+        pairs = zip(first.tolist(), last.tolist(), strict=True)
+        return dict(zip(self.chromosomes, pairs, strict=True))
+
+    def named_as(self, spellings: Iterable[str]) -> Self:
+        """The same sites, with each chromosome that is among `spellings` spelt as there."""
+        spelling = {chromosome_key(name): name for name in spellings}
+        names = tuple(spelling.get(chromosome_key(name), name) for name in self.chromosomes)
+        return replace(self, chromosomes=names)
+
     def on_chromosomes(self, names: Sequence[str]) -> Array:
         """The indices of the sites on the named chromosomes."""
         numbers = match_chromosomes(names, self.chromosomes)
-        for name, number in zip(names, numbers, strict=True):
-            if number < 0:
-                raise unknown("chromosome", name, self.chromosomes)
+        if (numbers < 0).any():
+            raise unknown("chromosome", names[int(numbers.argmin())], self.chromosomes)
         return np.flatnonzero(np.isin(self.chromosome, numbers))
 
     def take(self, index: Array | slice) -> Self:

@@ -1,8 +1,9 @@
 """The files that `infer` writes, a batch of people at a time."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -10,16 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import Array
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
+from laibench.core.sites import Contigs
+from laibench.formats.codes import NO_CALL
 from laibench.formats.flare import write_flare
 from laibench.formats.msp import write_msp
 from laibench.formats.table import write_for_spreadsheet
 from laibench.formats.tracts import write_bed, write_tracts
 
 FORMATS = ("tracts", "rfmix", "flare", "bed")
-_CALLS_AT_ONCE = 2**22
 
 
 def _posterior_table(calls: Calls) -> pa.Table:
@@ -46,16 +48,20 @@ def _posterior_table(calls: Calls) -> pa.Table:
 
 
 class CallFolder(ExitStack):
-    """`mark_phase` says that some of the people to come are not phased."""
+    """`mark_phase` says that some of the people to come are not phased.
 
-    def __init__(self, folder: Path, extra_format: str, mark_phase: bool) -> None:
+    `without_calls` collects the people who have no tracts, and so no rows in a tracts file.
+    """
+
+    def __init__(self, folder: Path, formats: Collection[str], mark_phase: bool) -> None:
         super().__init__()
-        self._folder, self._format, self._mark_phase = folder, extra_format, mark_phase
+        self._folder, self._formats, self._mark_phase = folder, formats, mark_phase
         self._streams: dict[str, TextIO] = {}
         self._posteriors: pq.ParquetWriter | None = None
         # RFMix's and FLARE's rows run across everybody, so the best calls wait here by window.
         self._spool = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._batch_sizes: list[int] = []
+        self.without_calls: list[str] = []
 
     def _stream(self, name: str) -> TextIO:
         if name not in self._streams:
@@ -65,6 +71,7 @@ class CallFolder(ExitStack):
 
     def add(self, calls: Calls) -> None:
         first, tracts = not self._batch_sizes, calls.tracts()
+        self.without_calls += np.delete(calls.samples, np.unique(tracts.person)).tolist()
         self._mark_phase |= not calls.phased.all()
         write_tracts(self._stream("tracts.tsv"), tracts, first, self._mark_phase)
         write_tracts(
@@ -82,36 +89,50 @@ class CallFolder(ExitStack):
                 pq.ParquetWriter(path, table.schema, use_dictionary=encoded)
             )
         self._posteriors.write_table(table)
-        if self._format == "bed":
+        if "bed" in self._formats:
             write_bed(self._stream("calls.bed"), tracts, first)
-        self._spool.write(calls.best.reshape(-1, len(calls.windows)).T.astype(np.uint8).tobytes())
+        codes = np.where(calls.best < 0, np.uint8(NO_CALL), calls.best.astype(np.uint8))
+        self._spool.write(codes.reshape(-1, len(calls.windows)).T.tobytes())
         self._batch_sizes.append(2 * len(calls.samples))
 
-    def _calls_by_window(self, windows: int) -> Iterator[Array]:
-        for some in slices(windows, _CALLS_AT_ONCE // sum(self._batch_sizes) + 1):
-            blocks, offset = [], 0
-            for size in self._batch_sizes:
-                self._spool.seek(offset + some.start * size)
-                content = self._spool.read((some.stop - some.start) * size)
-                blocks.append(np.frombuffer(content, np.uint8).reshape(-1, size))
-                offset += windows * size
-            yield from np.hstack(blocks)
+    def _codes_in(self, window: int, windows: int) -> Array:
+        """Everybody's calls in one window."""
+        blocks, offset = [], 0
+        for size in self._batch_sizes:
+            self._spool.seek(offset + window * size)
+            blocks.append(self._spool.read(size))
+            offset += windows * size
+        return np.frombuffer(b"".join(blocks), np.uint8)
 
     def finish(
         self,
         last: Calls,
         samples: tuple[str, ...],
+        contigs: Contigs,
         genotypes_in: Callable[[slice], Iterator[Genotypes]],
     ) -> None:
-        """Write the format that needs everybody. `genotypes_in` gives the query within a window."""
+        """Write the formats that need everybody.
+
+        Parameters
+        ----------
+        last
+            Any batch's calls, for their windows and populations.
+        samples
+            Everybody, in the order of the batches.
+        contigs
+            The extent of the query's records, in its order.
+        genotypes_in
+            Gives the query within a window's span of sites.
+        """
         windows, populations = last.windows, last.hierarchy.populations
-        by_window = self._calls_by_window(len(windows))
-        if self._format == "rfmix":
-            write_msp(self._folder / "calls.msp.tsv", windows, samples, populations, by_window)
-        elif self._format == "flare":
+        codes_in = partial(self._codes_in, windows=len(windows))
+        if "rfmix" in self._formats:
+            path = self._folder / "calls.msp.tsv"
+            write_msp(path, windows, contigs, samples, populations, codes_in)
+        if "flare" in self._formats:
             blocks = (
-                (genotypes, calls)
-                for span, calls in zip(windows.spans, by_window, strict=True)
+                (genotypes, codes_in(window))
+                for window, span in enumerate(windows.spans)
                 for genotypes in genotypes_in(span)
             )
             path = self._folder / "calls.anc.vcf.gz"

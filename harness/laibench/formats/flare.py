@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from laibench.core.arrays import Array
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
 from laibench.core.tracts import Tracts
+from laibench.formats.codes import NO_CALL, code_numbers, list_codes, parse_codes
 from laibench.formats.tracts import checked_tracts
-from laibench.formats.vcf_records import open_vcf, records
+from laibench.formats.vcf_records import open_vcf, records, text_lines
 from laibench.formats.vcf_writer import GT_HEADER, genotype_cells, write_records
 
 _FIELDS = ("AN1", "AN2")
@@ -20,10 +22,12 @@ _FIELDS = ("AN1", "AN2")
 def read_flare(path: Path) -> Tracts:
     """A call lasts until the next marker, since FLARE leaves rare sites out."""
     reader = open_vcf(path)
-    listed = re.search(r"^##ANCESTRY=<(.*)>", reader.raw_header, re.MULTILINE)
+    # htslib drops this line if a name has an accent or a hyphen, or starts with a digit.
+    header = takewhile(lambda line: not line.startswith("#CHROM"), text_lines(path))
+    listed = re.search(r"^##ANCESTRY=<(.*)>", "\n".join(header), re.MULTILINE)
     if not listed:
         raise InputError(f"{path}: this VCF has no ##ANCESTRY line, so it holds no ancestry calls.")
-    codes = {int(code): name for name, code in re.findall(r"([^,].*?)=(\d+)(?:,|$)", listed[1])}
+    codes = parse_codes(listed[1])
     kinds = {entry.info().get("ID"): entry.info().get("Type") for entry in reader.header_iter()}
     if any(kinds.get(field) != "Integer" for field in _FIELDS):
         raise InputError(f"{path}: the header does not declare AN1 and AN2 as integers.")
@@ -31,9 +35,10 @@ def read_flare(path: Path) -> Tracts:
     runs: list[Sequence[Array]] = []
     previous, chromosome = np.empty(0), ""
     for variant in records(path, reader):
-        if not set(_FIELDS) <= set(variant.FORMAT):
+        fields = [variant.format(field) for field in _FIELDS]
+        if any(values is None for values in fields):
             raise InputError(f"{path}: {variant.CHROM}:{variant.POS} has no AN1 and AN2.")
-        current = np.hstack([variant.format(field)[:, :1] for field in _FIELDS]).ravel()
+        current = np.hstack([values[:, :1] for values in fields]).ravel()
         if chromosome != variant.CHROM:
             previous, chromosome = np.full(len(current), -1), variant.CHROM
         elif ends[chromosome] == variant.POS:
@@ -46,8 +51,8 @@ def read_flare(path: Path) -> Tracts:
     if not runs:
         raise InputError(f"{path}: the file has no records.")
     row, where, first_bp, code = np.concatenate(runs, axis=1)
-    known = np.array(sorted(codes))
-    if not np.isin(code, known).all():
+    code, known = code_numbers(code, codes)
+    if not known.all():
         raise InputError(f"{path}: an ancestry is missing, or is not in the ##ANCESTRY line.")
     order = np.lexsort((first_bp, where, row))
     row, where, first_bp, code = row[order], where[order], first_bp[order], code[order]
@@ -59,17 +64,8 @@ def read_flare(path: Path) -> Tracts:
         row % 2,
         (tuple(ends), where),
         (first_bp, last_bp),
-        (tuple(codes[number] for number in known), np.searchsorted(known, code)),
+        (tuple(codes.values()), code),
     )
-
-
-def check_flare_names(populations: Sequence[str]) -> None:
-    for name in populations:
-        if re.search(r'[,=<>"\s]', name):
-            raise InputError(
-                f"FLARE's header cannot hold the population {name!r}. Use another format, or "
-                "rename it without spaces, quotes or any of , = < >."
-            )
 
 
 def write_flare(
@@ -82,15 +78,20 @@ def write_flare(
     """From blocks of genotypes, each with one call a haplotype that holds across the block."""
     header = [
         GT_HEADER,
-        '##FORMAT=<ID=AN1,Number=1,Type=Integer,Description="Ancestry of first haplotype">',
-        '##FORMAT=<ID=AN2,Number=1,Type=Integer,Description="Ancestry of second haplotype">',
-        f"##ANCESTRY=<{','.join(f'{name}={code}' for code, name in enumerate(populations))}>",
+        *(
+            f"##FORMAT=<ID={field},Number=1,Type=Integer,"
+            f'Description="Ancestry of {which} haplotype, or {NO_CALL} for no call">'
+            for field, which in zip(_FIELDS, ("first", "second"), strict=True)
+        ),
+        f"##ANCESTRY=<{list_codes(populations, ',')}>",
     ]
-    code_bytes = np.array([f":{code}" for code in range(len(populations))], "S")
+    code_bytes = np.array([f":{code}" for code in range(NO_CALL + 1)], "S")
 
     def cells(genotypes: Genotypes, calls: Array) -> Array:
         alleles = genotype_cells(genotypes.alleles(), genotypes.phased)
-        ancestry = code_bytes[calls].view(np.uint8).reshape(1, len(samples), -1)
+        # Padding costs time, so the cells are only as wide as the largest code.
+        ancestry = code_bytes[calls].astype(f"S{len(code_bytes[calls.max()])}")
+        ancestry = ancestry.view(np.uint8).reshape(1, len(samples), -1)
         return np.concatenate([alleles, ancestry.repeat(len(alleles), axis=0)], axis=2)
 
     rows = ((genotypes.sites, cells(genotypes, calls)) for genotypes, calls in blocks)

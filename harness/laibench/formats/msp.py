@@ -1,15 +1,17 @@
 """The window calls of RFMix (.msp.tsv) and Gnomix (.msp)."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from laibench.core.arrays import Array, run_starts
 from laibench.core.errors import InputError
+from laibench.core.sites import Contigs
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
+from laibench.formats.codes import NO_CALL, code_numbers, list_codes, parse_codes
 from laibench.formats.table import Table, is_number, plain
 from laibench.formats.text import open_text
 from laibench.formats.tracts import checked_tracts
@@ -17,11 +19,13 @@ from laibench.formats.tracts import checked_tracts
 MSP_MARK = "#Subpopulation order/codes:"
 _WINDOW_COLUMNS = ("#chm", "spos", "epos", "sgpos", "egpos", "n snps")
 
+Row = tuple[str, int, int, str, str, int]
+
 
 def _population_codes(path: Path) -> dict[int, str]:
     with open_text(path) as stream:
         line = next(line for line in stream if MSP_MARK in line).partition(MSP_MARK)[2]
-    return {int(code): name for name, code in re.findall(r"(\S.*?)=(\d+)(?:[\s,;]+|$)", line)}
+    return parse_codes(line)
 
 
 def read_msp(path: Path) -> Tracts:
@@ -39,17 +43,18 @@ def read_msp(path: Path) -> Tracts:
     first_bp, last_bp = (columns.numbers(at, "a position", whole=True) for at in (1, 2))
     order = np.lexsort((first_bp, chromosome))
     chromosome, first_bp, last_bp = chromosome[order], first_bp[order], last_bp[order]
+    # A row of one site cannot end on a later one, so its end is exclusive.
+    last_bp -= (last_bp == first_bp + 1) & (columns.numbers(5, "a count")[order] == 1)
     opens = run_starts(chromosome)
     last_bp = np.where(np.roll(opens, -1), last_bp, np.roll(first_bp, -1) - 1)
 
     samples = {sample: None for sample, _, _ in headings}
     person = {sample: number for number, sample in enumerate(samples)}
-    known = np.array(sorted(codes))
     runs = []
     for at, (sample, _, haplotype) in enumerate(headings, fixed):
-        code = columns.numbers(at, "a population code", whole=True)
-        columns.check(np.isin(code, known), at, "a code from the first line")
-        code = np.searchsorted(known, code[order])
+        code, known = code_numbers(columns.numbers(at, "a population code", whole=True), codes)
+        columns.check(known, at, "a code from the first line")
+        code = code[order]
         starts = run_starts(chromosome, code)
         rows = chromosome[starts], first_bp[starts], last_bp[np.roll(starts, -1)], code[starts]
         runs.append(np.broadcast_arrays(person[sample], int(haplotype), *rows))
@@ -60,30 +65,60 @@ def read_msp(path: Path) -> Tracts:
         haplotypes,
         (chromosomes, where),
         (first, last),
-        (tuple(codes[code] for code in known), population),
+        (tuple(codes.values()), population),
     )
+
+
+def _rows(windows: Windows, contigs: Contigs) -> Iterator[tuple[Row, int | None]]:
+    """Each row's first six cells, and the window whose calls it holds, if any."""
+    sites = windows.sites
+    number = {name: at for at, name in enumerate(sites.chromosomes)}
+    for name, (first_bp, last_bp) in contigs.items():
+        if name not in number:
+            yield (name, first_bp, last_bp + 1, "0.00", "0.00", 0), None
+            continue
+        span = sites.span(number[name])
+        position, cm = sites.position[span], sites.cm[span]
+        first, stop = np.searchsorted(windows.starts, [span.start, span.stop]).tolist()
+        # RFMix's last row includes its end and Tractor's does not. Both agree on a row of one site.
+        starts = np.union1d(windows.starts[first:stop] - span.start, len(position) - 1)
+        edges_bp = [*position[starts].tolist(), int(position[-1]) + 1]
+        edges_cm = [f"{value:.2f}" for value in (*cm[starts], cm[-1])]
+        if first_bp < edges_bp[0]:
+            yield (name, first_bp, edges_bp[0], edges_cm[0], edges_cm[0], 0), None
+        for at, size in enumerate(np.diff(starts, append=len(position)).tolist()):
+            row = name, edges_bp[at], edges_bp[at + 1], edges_cm[at], edges_cm[at + 1], size
+            yield row, min(first + at, stop - 1)
+        if last_bp >= edges_bp[-1]:
+            yield (name, edges_bp[-1], last_bp + 1, edges_cm[-1], edges_cm[-1], 0), None
 
 
 def write_msp(
     path: Path,
     windows: Windows,
+    contigs: Contigs,
     samples: Sequence[str],
     populations: Sequence[str],
-    calls_by_window: Iterable[Array],
+    codes_in: Callable[[int], Array],
 ) -> None:
-    """RFMix's layout, from each window's calls for all haplotypes."""
-    sites = windows.sites
-    # The end is the next window's start, or the chromosome's last site.
-    ends = windows.stops - np.roll(windows.opens_chromosome, -1)
-    codes = "\t".join(f"{name}={code}" for code, name in enumerate(populations))
+    """Write RFMix's layout, so that Tractor can walk it beside the query's VCF.
+
+    Tractor needs `spos <= pos < epos` for every record, in the VCF's order, or it runs off the
+    end of the file. So records outside the windows get rows without calls.
+
+    Parameters
+    ----------
+    windows
+        The windows, under the query's contig names.
+    contigs
+        The extent of the query's records, in its order.
+    codes_in
+        Gives a window's population codes, one a haplotype.
+    """
     headings = [f"{sample}.{haplotype}" for sample in samples for haplotype in (0, 1)]
-    with path.open("w", encoding="utf-8") as stream:
-        stream.write(f"{MSP_MARK} {codes}\n" + "\t".join([*_WINDOW_COLUMNS, *headings]) + "\n")
-        rows = zip(windows.starts, ends, windows.sizes, calls_by_window, strict=True)
-        for start, end, size, calls in rows:
-            window = (
-                sites.chromosomes[sites.chromosome[start]],
-                *(sites.position[start], sites.position[end]),
-                *(f"{sites.cm[start]:.2f}", f"{sites.cm[end]:.2f}", size),
-            )
-            stream.write("\t".join(map(str, [*window, *calls.tolist()])) + "\n")
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        print(MSP_MARK, list_codes(populations, "\t"), file=stream)
+        print(*_WINDOW_COLUMNS, *headings, sep="\t", file=stream)
+        for row, window in _rows(windows, contigs):
+            codes = [NO_CALL] * len(headings) if window is None else codes_in(window).tolist()
+            stream.write("\t".join(map(str, [*row, *codes])) + "\n")

@@ -35,7 +35,10 @@ def checked_tracts(
     populations: tuple[tuple[str, ...], Array],
     unphased_rows: Array | None = None,
 ) -> Tracts:
-    """Sorted, merged tracts from rows in any order. Names come with each row's number."""
+    """Sorted, merged tracts from rows in any order.
+
+    Names come with each row's number among them. Rows of population -1 leave a gap.
+    """
     if not len(haplotype):
         raise InputError(f"{where}: the file holds no tracts.")
     spelling: dict[str, str] = {}
@@ -60,7 +63,7 @@ def checked_tracts(
                 f"{tracts.haplotype[row]}, at {distinct[tracts.chromosome[row]]}:"
                 f"{tracts.first_bp[row]} {fault}. Correct it."
             )
-    return tracts.merged()
+    return tracts.take_rows(tracts.population >= 0).merged()
 
 
 def _from_columns(columns: Columns, at: Mapping[str, int], first_base: int) -> Tracts:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,12 +19,22 @@ from laibench.core.arrays import Array, run_starts
 from laibench.core.errors import InputError, some
 from laibench.core.genotypes import MISSING, Genotypes, take_bits
 from laibench.core.parallel import parallel_map
-from laibench.core.sites import Sites, chromosome_key, is_autosome, natural_order
-from laibench.formats.vcf_records import open_vcf, records
+from laibench.core.progress import log
+from laibench.core.sites import (
+    SEX_CODES,
+    Contigs,
+    Sites,
+    chromosome_key,
+    has_many_autosomes,
+    is_autosome,
+    natural_order,
+)
+from laibench.formats.vcf_records import contig_lengths, genotypes_of, open_vcf, records
 
 NO_ALT = "."
 _BASES = frozenset("ACGT")
 _CALLS_IN_A_BLOCK = 2**20
+_CODED = "with alleles coded as numbers"
 
 
 def read_samples(path: Path) -> tuple[str, ...]:
@@ -51,16 +61,42 @@ class _File:
     sites: list[tuple[str, int, str, str]] = field(default_factory=list)
     blocks: list[tuple[int, int, int | None]] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    contigs: Contigs = field(default_factory=dict)
+    haploid_on_sex_codes: bool = False
 
 
-def _reason_to_drop(chromosome: str, ref: str, alts: list[str], fields: list[str]) -> str | None:
-    if not is_autosome(chromosome):
-        return "not on an autosome"
+class _PhaseSets:
+    """Finds the people whose heterozygous calls on a chromosome lie in several phase sets."""
+
+    def __init__(self, people: int) -> None:
+        self.several = np.zeros(people, bool)
+        self._first: dict[str, tuple[Array, Array]] = {}
+
+    def add(self, chromosome: str, genotype: Array, sets: Array) -> None:
+        if chromosome not in self._first:
+            self._first[chromosome] = np.zeros(len(sets), bool), np.empty(len(sets), object)
+        seen, first = self._first[chromosome]
+        phased = np.flatnonzero((genotype[:, 0] + genotype[:, 1] == 1) & (genotype[:, 2] > 0))
+        new = phased[~seen[phased]]
+        seen[new], first[new] = True, sets[new]
+        self.several[phased] |= first[phased] != sets[phased]
+
+
+def _reason_to_drop(variant: Any, ref: str, alts: list[str]) -> str | None:
+    if variant.FILTER:
+        return "failing FILTER"
     if len(alts) > 1:
         return "multi-allelic"
     if ref not in _BASES or (alts and alts[0].upper() not in _BASES):
-        return "not a SNP"
-    return None if "GT" in fields else "without genotypes"
+        return _CODED if ref.isdecimal() else "not a SNP"
+    return None
+
+
+def _has_haploid_calls(genotype: Array | None) -> bool:
+    """cyvcf2 pads a haploid call with -2 where others are diploid."""
+    if genotype is None:
+        return False
+    return bool(((genotype[:, 0] >= 0) & ((genotype.shape[1] == 2) | (genotype[:, 1] == -2))).any())
 
 
 def _pack_sites(flags: Array) -> Array:
@@ -72,18 +108,47 @@ def _pack_sites(flags: Array) -> Array:
     return np.ascontiguousarray(packed.T)
 
 
-class VcfCohort:
-    """The biallelic autosomal SNPs of one or more files that hold the same people."""
+def _widen(contigs: Contigs, name: str, first: int, last: int) -> None:
+    before = contigs.get(name, (first, last))
+    contigs[name] = min(before[0], first), max(before[1], last)
 
-    def __init__(self, paths: Sequence[Path], chromosomes: Sequence[str] = ()) -> None:
+
+def _join_contigs(files: list[_File]) -> Contigs:
+    contigs: Contigs = {}
+    for file in files:
+        for name, extent in file.contigs.items():
+            _widen(contigs, name, *extent)
+    return contigs
+
+
+class VcfCohort:
+    """The biallelic autosomal SNPs of one or more files that hold the same people.
+
+    Parameters
+    ----------
+    paths
+        VCF or BCF files.
+    chromosomes
+        The only chromosomes to read, if any are named.
+    autosomes
+        The chromosomes of a model or panel, which settle whether 23 to 26 are autosomes.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], chromosomes: Sequence[str] = (), autosomes: Sequence[str] = ()
+    ) -> None:
+        if not paths:
+            raise InputError("no genotype file was given.")
         self.where = some(paths, 3)
         self.samples = read_samples(paths[0])
         self.phased = np.ones(len(self.samples), bool)
+        self._in_phase_sets = np.zeros(len(self.samples), bool)
         self._wanted = {chromosome_key(name) for name in chromosomes}
         self._lock = threading.Lock()
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115  __exit__ closes it.
         try:
-            files = parallel_map(self._read_file, paths, "Reading genotypes")
+            files = self._read_files(paths, autosomes)
+            self.contigs = _join_contigs(files)
             self._blocks = [block for file in files for block in file.blocks]
             self.dropped = sum((file.dropped for file in files), Counter[str]())
             self.sites, self._columns = self._index_sites(files)
@@ -99,6 +164,49 @@ class VcfCohort:
     ) -> None:
         self._spool.close()
 
+    def _read_files(self, paths: Sequence[Path], autosomes: Sequence[str]) -> list[_File]:
+        """Contigs 23 to 26 are read only once the model, headers or records show autosomes."""
+        lengths: dict[str, int] = {}
+        for path in paths:
+            lengths |= {chromosome_key(n): bp for n, bp in contig_lengths(open_vcf(path)).items()}
+        self._sex_codes = SEX_CODES - {chromosome_key(name) for name in autosomes}
+        if has_many_autosomes(lengths, haploid=True):
+            self._sex_codes = frozenset()
+        files = parallel_map(self._read_file, paths, "Reading genotypes")
+        ends = {chromosome_key(name): last for name, (_, last) in _join_contigs(files).items()}
+        if doubtful := sorted(ends.keys() & self._sex_codes):
+            lengths |= {key: max(last, lengths.get(key, 0)) for key, last in ends.items()}
+            if has_many_autosomes(lengths, any(file.haploid_on_sex_codes for file in files)):
+                self._sex_codes = frozenset()
+                again = [
+                    at
+                    for at, file in enumerate(files)
+                    if SEX_CODES & {chromosome_key(name) for name in file.contigs}
+                ]
+                reread = parallel_map(self._read_file, [paths[at] for at in again], "Reading again")
+                for at, file in zip(again, reread, strict=True):
+                    files[at] = file
+            else:
+                log.info(
+                    "%s: contig %s is left out, since PLINK numbers human X, Y, XY and MT 23 to "
+                    "26. For a species with more autosomes, add ##contig=<ID=X> to the header.",
+                    *(self.where, some(doubtful)),
+                )
+        if self._in_phase_sets.any():
+            self.phased &= ~self._in_phase_sets
+            log.warning(
+                "%s: the calls of %s lie in several phase sets (PS) on one chromosome, so they "
+                "count as unphased.",
+                *(self.where, some(np.array(self.samples)[self._in_phase_sets])),
+            )
+        return files
+
+    def _reason_to_skip(self, chromosome: str) -> str | None:
+        key = chromosome_key(chromosome)
+        if self._wanted and key not in self._wanted:
+            return "on other chromosomes"
+        return None if is_autosome(key) and key not in self._sex_codes else "not on an autosome"
+
     def _read_file(self, path: Path) -> _File:
         reader = open_vcf(path)
         column = {sample: index for index, sample in enumerate(reader.samples)}
@@ -112,23 +220,32 @@ class VcfCohort:
         # Two alleles and a phase flag a person.
         rows = np.clip(_CALLS_IN_A_BLOCK // len(order) // 8 * 8, 64, 4096)
         calls = np.zeros((rows, len(order), 3), np.int8)
-        file, filled = _File(), 0
+        file, filled, phase_sets = _File(), 0, _PhaseSets(len(order))
+        chromosome, skipped, doubtful = "", None, False
         for variant in records(path, reader):
-            chromosome, ref, alts = variant.CHROM, variant.REF.upper(), variant.ALT
-            if self._wanted and chromosome_key(chromosome) not in self._wanted:
-                file.dropped["on other chromosomes"] += 1
-                continue
-            if reason := _reason_to_drop(chromosome, ref, alts, variant.FORMAT):
+            if chromosome != variant.CHROM:
+                chromosome = variant.CHROM
+                skipped = self._reason_to_skip(chromosome)
+                doubtful = chromosome_key(chromosome) in self._sex_codes
+            position, ref, alts = variant.POS, variant.REF.upper(), variant.ALT
+            _widen(file.contigs, chromosome, position, position)
+            if doubtful and not file.haploid_on_sex_codes:
+                file.haploid_on_sex_codes = _has_haploid_calls(genotypes_of(variant))
+            if reason := skipped or _reason_to_drop(variant, ref, alts):
                 file.dropped[reason] += 1
                 continue
-            genotype = variant.genotype.array()
+            if (genotype := genotypes_of(variant)) is None:
+                file.dropped["without genotypes"] += 1
+                continue
             if genotype.shape[1] > 3:
                 file.dropped["polyploid"] += 1
                 continue
             if genotype.shape[1] == 2:
                 genotype = np.insert(genotype, 1, MISSING, axis=1)
+            if (sets := variant.format("PS")) is not None:
+                phase_sets.add(chromosome, genotype, sets.reshape(len(order), -1)[:, 0])
             calls[filled] = genotype
-            file.sites.append((chromosome, variant.POS, ref, alts[0].upper() if alts else NO_ALT))
+            file.sites.append((chromosome, position, ref, alts[0].upper() if alts else NO_ALT))
             filled += 1
             if filled == len(calls):
                 file.blocks.append(self._store(path, calls, order))
@@ -136,6 +253,8 @@ class VcfCohort:
         if filled:
             calls[filled:] = 0
             file.blocks.append(self._store(path, calls[: -(-filled // 8) * 8], order))
+        with self._lock:
+            self._in_phase_sets |= phase_sets.several[order]
         return file
 
     def _store(self, path: Path, calls: Array, order: Array) -> tuple[int, int, int | None]:
@@ -189,9 +308,14 @@ class VcfCohort:
 
     def _nothing_usable(self) -> InputError:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
+        remedy = (
+            " REF and ALT must be bases, so that alleles can be matched between files. Restore "
+            "them, or write A and G for the two codes in every file."
+        )
         return InputError(
             f"{self.where}: no genotypes at biallelic autosomal SNPs "
             f"({'records: ' + reasons if reasons else 'the file has no records'})."
+            + (remedy if self.dropped[_CODED] else "")
         )
 
     def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes:

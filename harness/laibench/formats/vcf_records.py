@@ -1,15 +1,20 @@
 """Iterating over a VCF or BCF with htslib, so that damage is an error and never a short read."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import cyvcf2
+import pysam
 
+from laibench.core.arrays import Array
 from laibench.core.errors import InputError
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _LOG_ERRORS_ONLY = 1
+_USUAL_CONTIGS = [f"{chr_}{name}" for chr_ in ("", "chr") for name in (*range(1, 27), *"XYM", "MT")]
 
 
 def _check_complete(path: Path) -> None:
@@ -30,13 +35,15 @@ def _check_complete(path: Path) -> None:
 
 
 def open_vcf(path: Path, with_samples: bool = True) -> Any:
-    """A cyvcf2 reader."""
+    """A cyvcf2 reader. It is lazy, so its records' `FORMAT` must not be used: that crashes."""
     _check_complete(path)
     cyvcf2.cyvcf2.set_htslib_log_level(_LOG_ERRORS_ONLY)
     try:
         # An absolute path, so that htslib cannot take the name for a URL.
-        reader = cyvcf2.VCF(str(path.absolute()), samples=None if with_samples else [])
+        reader = cyvcf2.VCF(str(path.absolute()), lazy=True, samples=None if with_samples else [])
         samples = reader.samples
+        # htslib keeps the file's own declaration, if there is one.
+        reader.add_to_header('##FORMAT=<ID=PS,Number=1,Type=String,Description="Phase set">')
     except Exception:  # cyvcf2 raises bare Exception.
         raise InputError(
             f"{path}: this is not a VCF or BCF file, or its header is damaged or repeats a "
@@ -47,18 +54,75 @@ def open_vcf(path: Path, with_samples: bool = True) -> Any:
     return reader
 
 
+def genotypes_of(variant: Any) -> Array | None:
+    """A row a person, of their alleles and then a phase flag. None if the record has no GT."""
+    try:
+        genotype: Array = variant.genotype.array()
+    except Exception:  # cyvcf2 raises bare Exception.
+        return None
+    return genotype
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines as they are written, for what htslib does not pass on."""
+    with pysam.BGZFile(str(path.absolute()), "rb", None) as stream:
+        for line in stream:
+            yield line.decode(errors="replace")
+
+
+def contig_lengths(reader: Any) -> dict[str, int]:
+    """The contigs that the header declares, with 0 for an unknown length."""
+    entries = (entry.info(extra=True) for entry in reader.header_iter() if entry.type == "CONTIG")
+    lengths = {entry["ID"]: entry.get(b"length", b"") for entry in entries if "ID" in entry}
+    return {name: int(length) if length.isdigit() else 0 for name, length in lengths.items()}
+
+
+def _declare(reader: Any, contigs: Iterable[str]) -> set[str]:
+    """Add contigs to the reader's header, and return all that it then has."""
+    for name in set(contigs) - contig_lengths(reader).keys():
+        reader.add_to_header(f"##contig=<ID={name}>")
+    return set(contig_lengths(reader))
+
+
+def _record_lines(path: Path) -> Iterator[str]:
+    return (line for line in text_lines(path) if not line.startswith("#"))
+
+
+def _damaged(path: Path, reader: Any, number: int) -> InputError:
+    if re.match(r"##fileformat=VCFv4\.[4-9]", reader.raw_header):
+        return InputError(
+            f"{path}: cannot read record {number:,}. Either it is damaged, or it has VCF 4.4's "
+            "leading phase marks, as in |0|1. Remove those with `sed 's,\\t[|/],\\t,g'`."
+        )
+    return InputError(
+        f"{path}: the file is truncated or malformed at record {number:,}. "
+        "Copy it again, or find the fault with `bcftools view`."
+    )
+
+
 def records(path: Path, reader: Any) -> Iterator[Any]:
-    """Every record of `reader`."""
+    """Every record of `reader`.
+
+    cyvcf2 ignores a parsing error in the first record of a contig that the header lacks, and
+    crashes when its genotypes are touched. So contigs are declared before their records are
+    used: the usual ones at once, and any others after a pass over the text.
+    """
     count = 0
-    while True:
-        try:
-            variant = next(reader)
-        except StopIteration:
+    try:
+        declared = _declare(reader, _USUAL_CONTIGS)
+        for variant in reader:
+            if variant.CHROM not in declared:
+                break
+            yield variant
+            count += 1
+        else:
             return
-        except Exception:
-            raise InputError(
-                f"{path}: the file is truncated or malformed at record {count + 1:,}. "
-                "Copy it again, or find the fault with `bcftools view`."
-            ) from None
-        count += 1
-        yield variant
+        reader = open_vcf(path, with_samples=bool(reader.samples))
+        declared = _declare(reader, (line.partition("\t")[0] for line in _record_lines(path)))
+        for variant in islice(reader, count, None):
+            if variant.CHROM not in declared:
+                raise ValueError("not a contig's name")
+            yield variant
+            count += 1
+    except Exception:  # cyvcf2 raises bare Exception.
+        raise _damaged(path, reader, count + 1) from None

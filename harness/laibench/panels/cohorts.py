@@ -11,8 +11,8 @@ import numpy as np
 
 from laibench.core.arrays import Array
 from laibench.core.errors import InputError
-from laibench.core.genotypes import Genotypes
-from laibench.core.sites import Sites
+from laibench.core.genotypes import MISSING, Genotypes
+from laibench.core.sites import Contigs, Sites
 from laibench.formats.vcf import VcfCohort
 
 if TYPE_CHECKING:
@@ -28,11 +28,14 @@ def as_paths(names: PathNames | None) -> list[Path]:
 
 
 class Cohort(Protocol):
+    """`contigs` holds the first and last position of all records, used or not, in file order."""
+
     where: str
     samples: tuple[str, ...]
     sites: Sites
     phased: Array
     dropped: Counter[str]
+    contigs: Contigs
 
     def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes: ...
 
@@ -42,6 +45,7 @@ class _InMemory:
         self.where = "the genotypes"
         self.samples, self.sites, self.phased = genotypes.samples, genotypes.sites, genotypes.phased
         self.dropped = Counter[str]()
+        self.contigs = self.sites.extents()
         self._genotypes = genotypes
 
     def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes:
@@ -56,12 +60,45 @@ def genotypes_from_arrays(
     chromosome: str = "1",
     phased: bool = True,
 ) -> Genotypes:
-    """One chromosome, from alleles of shape (2 × people, sites): 0, 1, or -1 for missing."""
-    positions = np.asarray(positions)
-    if (np.diff(positions) <= 0).any() or len(set(samples)) < len(samples):
-        raise InputError("positions must increase, and samples must have different names.")
-    sites = Sites.on_one_chromosome(chromosome, positions, np.zeros(len(positions)))
-    return Genotypes.from_alleles(sites, [*map(str, samples)], np.asarray(alleles), phased)
+    """Genotypes on one chromosome, from arrays.
+
+    Parameters
+    ----------
+    alleles
+        Shape (2 × people, sites): 0 for REF, 1 for ALT, and -1, NaN or a masked cell for missing.
+    positions
+        Increasing base-pair positions, shape (sites,).
+    samples
+        One name a person.
+    chromosome
+        The chromosome's name.
+    phased
+        Whether each row is a haplotype.
+
+    Raises
+    ------
+    InputError
+        For any other allele, such as a dosage of 0.5, or shapes that do not agree.
+    """
+    samples, positions = [*map(str, samples)], np.asarray(positions)
+    alleles = np.ma.asarray(alleles)
+    if alleles.dtype.kind not in "biuf" or positions.dtype.kind not in "iuf":
+        raise InputError("alleles and positions must be arrays of numbers.")
+    if positions.ndim != 1 or not alleles.size or not np.all(positions % 1 == 0):
+        raise InputError("positions must be whole numbers, one a site, and alleles not empty.")
+    if (np.diff(positions.astype(np.int64), prepend=-1) <= 0).any():
+        raise InputError("positions must increase, from 0 or above.")
+    if len(set(samples)) < len(samples):
+        raise InputError("samples must have different names.")
+    missing = np.ma.getmaskarray(alleles) | np.isnan(alleles.data) | (alleles.data == MISSING)
+    alt = alleles.data == 1
+    if (other := ~missing & ~alt & (alleles.data != 0)).any():
+        raise InputError(
+            f"alleles must be 0, 1, or -1 or NaN for missing, not {alleles.data[other][0]}. "
+            "Give one row a haplotype, not dosages."
+        )
+    sites = Sites.on_one_chromosome(str(chromosome), positions, np.zeros(len(positions)))
+    return Genotypes.from_alleles(sites, samples, np.where(missing, np.int8(MISSING), alt), phased)
 
 
 def genotypes_from_trees(trees: "tskit.TreeSequence", chromosome: str = "1") -> Genotypes:
@@ -79,9 +116,12 @@ def genotypes_from_trees(trees: "tskit.TreeSequence", chromosome: str = "1") -> 
 
 
 @contextmanager
-def open_cohort(source: GenotypeSource, chromosomes: Sequence[str] = ()) -> Iterator[Cohort]:
+def open_cohort(
+    source: GenotypeSource, chromosomes: Sequence[str] = (), autosomes: Sequence[str] = ()
+) -> Iterator[Cohort]:
+    """`chromosomes` picks some. `autosomes` names those of a model or panel, if there is one."""
     if isinstance(source, str | PathLike | Sequence):
-        with VcfCohort(as_paths(source), chromosomes) as cohort:
+        with VcfCohort(as_paths(source), chromosomes, autosomes) as cohort:
             yield cohort
     else:
         yield _InMemory(source if isinstance(source, Genotypes) else genotypes_from_trees(source))
