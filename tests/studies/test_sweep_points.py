@@ -7,7 +7,7 @@ import pytest
 
 from laibench import api
 from laibench.core.errors import InputError
-from laibench.studies.study import parse_study
+from laibench.studies.study import parse_study, read_study_table
 from laibench.studies.train_command import data_options, train_command
 from tests.toys import laibench, toy_study
 
@@ -105,3 +105,19 @@ def test_the_train_command_stays_on_the_chromosomes_of_its_map(toy_files, tmp_pa
     study = toy_study(toy_files)
     study["source"] |= {"chromosomes": ["1"], "map": str(tmp_path / "one.map")}
     assert "--chromosome 1" in " ".join(command_of(study))
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_tools_files_lie_beside_the_study(tmp_path, monkeypatch, inside):
+    for name in ("fitted.model", "tool", "rfmix"):
+        (tmp_path / name).touch()
+    (tmp_path / "s.toml").write_text(
+        "[methods]\nmine = {method = 'flare', model = 'fitted.model', program = './tool'}\n"
+        "rfmix = {program = 'rfmix'}\n"
+    )
+    monkeypatch.chdir(tmp_path if inside else tmp_path.parent)
+    methods = read_study_table("s.toml" if inside else tmp_path / "s.toml")["methods"]
+    assert (tmp_path / "fitted.model").samefile(methods["mine"]["model"])
+    assert (tmp_path / "tool").samefile(methods["mine"]["program"])
+    assert "/" in methods["mine"]["program"]
+    assert methods["rfmix"]["program"] == "rfmix"

@@ -35,11 +35,6 @@ class Cell:
     scores: Part
     chance: Part
 
-    @property
-    def setting(self) -> str:
-        swept = spelt(self.variant.swept | self.condition.swept)
-        return f"{self.variant.name} ({swept})" if swept else self.variant.name
-
 
 @dataclass(frozen=True)
 class Plan:

@@ -26,6 +26,7 @@ from laibench.simulate.world import BUILT_IN_WORLDS
 BUILT_IN_STUDIES = {p.stem: p for p in sorted(Path(__file__).parent.glob("built_in/*.toml"))}
 _USUAL_DESIGNS = ({"design": "single"}, {"design": "pairs"}, {"design": "latino"})
 _WORLD_KEYS = {"reference_scale", "sites_per_genome", "min_frequency", "piece_mb"}
+_TOOLS_WITH_FILES = ("flare", "rfmix", "recombmix")
 _PANEL_KEYS = {
     "labels",
     "unlabelled",
@@ -266,6 +267,15 @@ def parse_study(table: Mapping[str, Any], where: str) -> Study:
     return study
 
 
+def _tool_files(name: str, table: Any) -> tuple[str, ...]:
+    """The keys of a [methods] table that name files. A bare program is looked up on the PATH."""
+    given = plain_keys(table) if isinstance(table, dict) else {}
+    if str(given.get("method", name)).casefold() not in _TOOLS_WITH_FILES:
+        return ()
+    program = str(given.get("program", ""))
+    return ("model", "program") if "/" in program or ".jar" in program else ("model",)
+
+
 def _beside(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
     """A study's relative paths start at its own folder; failing that, at the working directory."""
 
@@ -275,7 +285,8 @@ def _beside(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
         bundled = key == "world" and str(name).casefold() in BUILT_IN_WORLDS
         bundled |= key == "map" and map_files([str(name)]) != [Path(str(name))]
         usable = isinstance(name, str) and not bundled and (folder / name).is_file()
-        return str(folder / name) if usable else name
+        # Without this, ./tool beside a study in the working directory would lose its slash.
+        return str(folder / name) if usable and folder != Path() else name
 
     def rebased(inner: Any, keys: tuple[str, ...]) -> Any:
         if not isinstance(inner, dict):
@@ -288,6 +299,11 @@ def _beside(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
         table["source"] = rebased(table["source"], keys)
     if isinstance(table.get("queries"), list):
         table["queries"] = [rebased(design, ("fam",)) for design in table["queries"]]
+    if isinstance(table.get("methods"), dict):
+        table["methods"] = {
+            name: rebased(settings, _tool_files(name, settings))
+            for name, settings in table["methods"].items()
+        }
     return table
 
 
