@@ -3,7 +3,7 @@
 import numpy as np
 
 from laibench.core.arrays import Array, sum_by
-from laibench.core.calls import NOTABLE_SHARE, Calls, shares_of
+from laibench.core.calls import NOTABLE_SHARE, Calls
 from laibench.core.sites import match_chromosomes
 from laibench.core.tracts import Tracts
 from laibench.evaluate.statistics import Statistic, ratio
@@ -29,11 +29,13 @@ def calibration(calls: Calls, truth: Tracts, to_truth: Array) -> list[Statistic]
     """The best calls' posteriors against how often they are right, phase ignored.
 
     `to_truth` (called populations, true populations) says which calls count for which truth.
-    Each window is judged at its middle site.
+    Each window is judged at its middle site. One without a call claims nothing, and is left out.
     """
     assert calls.posteriors is not None
     scored_as = to_truth.argmax(axis=1)
-    best, true = scored_as[calls.best], truth_at(truth, calls, calls.windows.middles)
+    is_called = calls.best >= 0
+    best = np.where(is_called, scored_as[calls.best], -1)
+    true = truth_at(truth, calls, calls.windows.middles)
     merged = calls.posteriors @ to_truth.astype(np.float32)
     confidence = np.take_along_axis(merged, best[..., None], axis=-1)[..., 0]
     straight, crossed = best == true, best == true[:, ::-1]
@@ -43,7 +45,7 @@ def calibration(calls: Calls, truth: Tracts, to_truth: Array) -> list[Statistic]
     band = (confidence * CONFIDENCE_BINS).astype(int).clip(0, CONFIDENCE_BINS - 1).ravel()
     person, shape = np.repeat(np.arange(len(best)), best[0].size), (len(best), CONFIDENCE_BINS)
     weight, claimed, earned = (
-        sum_by((values * calls.windows.shares).ravel(), shape, person, band)
+        sum_by((values * is_called * calls.windows.shares).ravel(), shape, person, band)
         for values in (np.ones(best.shape), confidence, hit)
     )
     terms = np.column_stack([claimed - earned, weight.sum(axis=1)])[..., None]
@@ -56,14 +58,16 @@ def calibration(calls: Calls, truth: Tracts, to_truth: Array) -> list[Statistic]
     ]
 
 
-def coverage(calls: Calls, true_shares: Array, judged: Array) -> list[Statistic]:
+def coverage(
+    calls: Calls, true_shares: Array, called_shares: Array, judged: Array
+) -> list[Statistic]:
     """How often intervals hold the truth, among `judged` populations of notable share."""
     assert calls.intervals is not None
     low, high = calls.intervals[..., 0], calls.intervals[..., 1]
-    estimate = shares_of(calls.best, calls.windows.sizes, len(judged))
-    counted = judged & (np.maximum(estimate, true_shares) > NOTABLE_SHARE)
+    has_calls = calls.best.max(axis=(1, 2))[:, None] >= 0
+    counted = judged & has_calls & (np.maximum(called_shares, true_shares) > NOTABLE_SHARE)
     inside = (low - 1e-9 <= true_shares) & (true_shares <= high + 1e-9)
     return [
         ratio("interval_coverage", (inside & counted).sum(axis=1), counted.sum(axis=1)),
-        ratio("interval_width", ((high - low) * counted).sum(axis=1), counted.sum(axis=1)),
+        ratio("interval_width", np.where(counted, high - low, 0).sum(axis=1), counted.sum(axis=1)),
     ]

@@ -1,6 +1,7 @@
 """A report's answers: the winners, their ranking, and what cannot be told apart."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -8,10 +9,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from laibench.evaluate.causes import Cause, PanelFacts, cause_of_confusion
 from laibench.evaluate.results import HEADLINE, Results, own_name
 from laibench.evaluate.uncertainty import mean_over_designs, pairwise_differences
 
 CONFUSED_SHARE = 0.1
+# Of what the baseline gets wrong, a method must get at least this share right to be of any use.
+_LEAST_GAIN = 0.05
+
+
+@dataclass(frozen=True)
+class ConfusedPair:
+    """`forth` is the share of `true` that is called `called`, and `back` the reverse."""
+
+    true: str
+    called: str
+    forth: float
+    back: float
+    fst: float = np.nan
+    tract_cm: float = np.nan
+    cause: Cause | None = None
+
+
+def tied_with(setting: str, differences: pd.DataFrame) -> list[str]:
+    """The settings that a leading one does not clearly beat."""
+    return list(differences.loc[differences["first"].eq(setting) & differences["tie"], "second"])
 
 
 @dataclass(frozen=True)
@@ -61,11 +83,78 @@ class Findings:
         beaten = self.differences.loc[~self.differences["tie"], "second"]
         return [1 + int((beaten == setting).sum()) for setting in self.winners["setting"]]
 
+    @cached_property
+    def floor(self) -> str:
+        """The score without genotypes: the baseline, or chance in results stored without one."""
+        return "baseline" if len(self.results.pooled(f"baseline_{HEADLINE}")) else "chance"
+
+    @property
+    def absent(self) -> list[str]:
+        """The populations without references, under the featured condition."""
+        facts = self.results.about.get("panel")
+        return [name for name, count in facts["references"].items() if not count] if facts else []
+
+    @cached_property
+    def has_shares(self) -> bool:
+        return len(self.results.pooled("true_share")) > 0
+
+    @property
+    def has_design_winners(self) -> bool:
+        """Whether there are several designs, and a choice to make in each."""
+        has_choice = self.scored["condition"].duplicated().any()
+        return bool(has_choice) and len(self.results.designs) > 1
+
+    def by_design(self, metric: str, setting: str) -> "pd.Series[float]":
+        """An overall metric on each design's test people."""
+        rows = self.results.pooled(metric)
+        values = rows[rows["setting"] == setting].set_index("queries")["value"]
+        return values.reindex(self.results.designs)
+
     def yardstick(self, prefix: str, setting: str) -> float:
-        """The chance or ceiling concordance, every design weighted equally."""
-        rows = self.results.pooled(f"{prefix}_{HEADLINE}")
-        rows = rows[(rows["setting"] == setting) & rows["queries"].isin(self.results.designs)]
-        return float(rows["value"].mean())
+        """The baseline, chance or ceiling concordance, every design weighted equally."""
+        return float(self.by_design(f"{prefix}_{HEADLINE}", setting).mean())
+
+    def useless_on(self, setting: str) -> list[str]:
+        """The designs on which a setting gains next to nothing over the baseline."""
+        floor = self.by_design(f"{self.floor}_{HEADLINE}", setting)
+        gain = self.by_design(HEADLINE, setting) - floor
+        true = self.results.pooled("true_share")
+        true = true[(true["setting"] == setting) & true["population"].isin(self.absent)]
+        uncallable = true.groupby("queries")["value"].sum().reindex(floor.index, fill_value=0)
+        # Both ancestries need references. Where everybody has one, there is nothing to gain.
+        room = (1 - uncallable) ** 2 - floor
+        return list(floor.index[(gain < _LEAST_GAIN * room) & (room > 0.001)])
+
+    @cached_property
+    def design_winners(self) -> pd.DataFrame:
+        """The `winners` that each design would have by itself, with its name in `queries`."""
+        people = self.results.people
+        return pd.concat(
+            Findings(replace(self.results, people=members)).winners.assign(queries=str(design))
+            for design, members in people.groupby("queries", sort=False)
+        )
+
+    def best_by_design(self) -> Iterator[tuple[Any, list[str]]]:
+        """Under each condition, each design's most accurate winner, and those tied with it."""
+        winners = self.design_winners.sort_values("condition_number", kind="stable")
+        for (_, design), rivals in winners.groupby(["condition", "queries"], sort=False):
+            people = {
+                setting: people[people["queries"] == design]
+                for setting in rivals["setting"]
+                for people in [self.results.people_of(setting)]
+            }
+            best, differences = rivals.iloc[0], pairwise_differences(people, HEADLINE)
+            yield best, tied_with(best["setting"], differences)
+
+    def shares(self, design: str) -> pd.DataFrame:
+        """By population: its mean share in the truth (column ""), then by each featured setting."""
+        true, called = (
+            rows[rows["queries"] == design].pivot_table("value", "population", "setting")
+            for rows in map(self.results.pooled, ("true_share", "called_share"))
+        )
+        settings = self.featured["setting"].tolist()
+        table = pd.concat([true[settings[0]].rename(""), called[settings]], axis=1)
+        return table.reindex(self.results.hierarchy.in_tree_order())
 
     def confusion(self, setting: str) -> pd.DataFrame:
         """For each true population that was tested, the share of it given each call."""
@@ -76,16 +165,38 @@ class Findings:
         shares = table.div(table.sum(axis=1), axis=0)
         return shares.loc[[name for name in order if name in shares.index], order]
 
-    def confusable_pairs(self) -> list[tuple[str, str, float, float]]:
-        """Pairs that even the best method mixes up, with the share that goes each way."""
-        shares = self.confusion(self.featured["setting"].iloc[0])
-        full = shares.reindex(shares.columns).to_numpy()
-        pairs = [
-            (shares.columns[a], shares.columns[b], full[a, b], full[b, a])
-            for a, b in combinations(range(len(full)), 2)
-            if np.fmax(full[a, b], full[b, a]) >= CONFUSED_SHARE
-        ]
-        return sorted(pairs, key=lambda pair: -np.fmax(pair[2], pair[3]))
+    def confused_pairs(self) -> list[ConfusedPair]:
+        """Pairs that even the best method mixes up, the worst first."""
+        best, facts = self.featured.iloc[0], self.results.about.get("panel")
+        shares = self.confusion(best["setting"])
+        names, full = shares.columns, shares.reindex(shares.columns).to_numpy()
+        pairs = []
+        for one, other in combinations(range(len(names)), 2):
+            a, b = (
+                (one, other)
+                if full[one, other] >= np.nan_to_num(full[other, one])
+                else (other, one)
+            )
+            if full[a, b] >= CONFUSED_SHARE:
+                pairs.append(ConfusedPair(names[a], names[b], full[a, b], full[b, a]))
+        pairs.sort(key=lambda pair: -pair.forth)
+        return self._with_causes(pairs, best, facts) if facts else pairs
+
+    def _with_causes(
+        self, pairs: list[ConfusedPair], best: Any, facts: dict[str, Any]
+    ) -> list[ConfusedPair]:
+        panel = PanelFacts(**facts | {"fst": facts["fst"].set_axis(facts["fst"].columns)})
+        rows = self.results.confusion[self.results.confusion["setting"] == best["setting"]]
+        lengths = rows.groupby(["truth", "called"])["tract_cm"].mean().to_dict()
+        is_useless = self.useless_on(best["setting"]) == self.results.designs
+        explained = []
+        for pair in pairs:
+            names = pair.true, pair.called
+            cause = cause_of_confusion(panel, *names, lengths[names], best["window_cm"], is_useless)
+            explained.append(
+                replace(pair, fst=panel.distance(*names), tract_cm=lengths[names], cause=cause)
+            )
+        return explained
 
     def sweep_of(self, method: str) -> tuple[pd.DataFrame, list[str]]:
         """A method's settings under the first condition, and the keys that they differ in."""

@@ -110,6 +110,14 @@ class Agreement:
             ratio("global_recall", overlap, self.true, names, self.level),
         ]
 
+    def shares(self) -> list[Statistic]:
+        """Each population's true and called share of a person's genome, as a mean over people."""
+        length, names = self.length[:, None], self.overlay.names
+        return [
+            ratio(metric, part / np.where(length > 0, length, 1), length > 0, names, self.level)
+            for metric, part in (("true_share", self.true), ("called_share", self.called[:, :-1]))
+        ]
+
     def unassigned(self) -> Statistic:
         return ratio("unassigned", self.called[:, -1], self.length, level=self.level)
 
@@ -179,17 +187,22 @@ class Agreement:
             ),
         ]
 
-    def confusion(self, group: Array, groups: int) -> Array:
-        """Haplotype length by group of people, true name and called name (last: none)."""
+    def confusion(self, group: Array, groups: int, factor: Array | float = 1) -> Array:
+        """Haplotype length by group of people, true name and called name (last: none).
+
+        Each stretch of each haplotype is multiplied by `factor`.
+        """
         overlay, count = self.overlay, len(self.overlay.names) + 1
         indices = np.tile(group[overlay.person], 2), overlay.truth.ravel(), self.paired.ravel()
-        return sum_by(np.tile(overlay.weight, 2), (groups, count, count), *indices)[:, :-1]
+        weights = np.broadcast_to(overlay.weight * factor, overlay.truth.shape).ravel()
+        return sum_by(weights, (groups, count, count), *indices)[:, :-1]
 
     def everything(self) -> list[Statistic]:
         return [
             *self.concordances(),
             *self.precision_and_recall(),
             *self.global_precision_and_recall(),
+            *self.shares(),
             self.dosage_r2(),
             *self.recall_by_tract_length(),
             *self.switches(),

@@ -16,6 +16,7 @@ from laibench.core.seeds import random_stream
 from laibench.core.sites import Sites
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
+from laibench.evaluate.baseline import TruePairs
 from laibench.evaluate.confidence import calibration, coverage, truth_at
 from laibench.evaluate.matching import matched
 from laibench.evaluate.metrics import Agreement
@@ -30,11 +31,15 @@ _CHANCE_WINDOW = 100
 
 @record
 class Scores:
-    """`confusion` has shape (groups of people, names, names + 1); the last column is no call."""
+    """`confusion` has shape (groups of people, names, names + 1); the last column is no call.
+
+    `confused_cm` is the same, with each stretch multiplied by the length of its true tract.
+    """
 
     statistics: tuple[Statistic, ...]
     names: tuple[str, ...]
     confusion: Array
+    confused_cm: Array | None = None
 
 
 def score_tracts(truth: Tracts, calls: Tracts, ruler: Ruler, where: str) -> Scores:
@@ -103,6 +108,10 @@ class Examiner:
             for statistic in (*agreement.concordances(), *agreement.precision_and_recall())
         ]
 
+    def true_pairs(self) -> list[TruePairs]:
+        """One for each level of the hierarchy, the leaves first."""
+        return [TruePairs.of(each.overlay, each.level) for each in self._agreements(self.truth)]
+
     def chance(self, populations: tuple[str, ...]) -> list[Statistic]:
         """The scores of calls drawn at random from `populations`."""
         windows, samples = Windows.of_size(self.sites, _CHANCE_WINDOW), self.truth.samples
@@ -139,7 +148,11 @@ class Examiner:
         if calls.intervals is not None:
             # A merged population's share says nothing of its parts'.
             alone = to_truth @ to_truth.sum(axis=0) == 1
-            statistics += coverage(calls, leaves.true / leaves.length[:, None] @ to_truth.T, alone)
+            true, estimated = (
+                lengths / leaves.length[:, None] @ to_truth.T
+                for lengths in (leaves.true, leaves.called[:, :-1])
+            )
+            statistics += coverage(calls, true, estimated, alone)
         if calls.switch_rates is not None:
             per_morgan = calls.switch_rates / max(calls.windows.mean_cm, 1e-9) * 100
             statistics.append(ratio("fitted_switches_per_morgan", per_morgan, 1))
@@ -152,9 +165,15 @@ class Examiner:
         assert leaves.level == LEAF_LEVEL
         statistics = leaves.everything()
         for agreement in regions:
-            statistics += [*agreement.concordances(), *agreement.precision_and_recall()]
+            statistics += agreement.concordances()
+            statistics += [*agreement.precision_and_recall(), *agreement.shares()]
         as_phased = self._agreements(tracts, self.truth_as_phased)[0]
         statistics.append(as_phased.haploid_accuracy(tracts.phased))
         if isinstance(answer, Calls):
             statistics += [*self._ceiling(answer), *self._confidence(answer, leaves)]
-        return Scores(tuple(statistics), leaves.overlay.names, leaves.confusion(group, groups))
+        return Scores(
+            tuple(statistics),
+            leaves.overlay.names,
+            leaves.confusion(group, groups),
+            leaves.confusion(group, groups, leaves.overlay.tract_cm),
+        )

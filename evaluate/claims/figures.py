@@ -13,10 +13,10 @@ from laibench.evaluate.report import accuracy_figures, sweep_figures
 from laibench.evaluate.report.style import (
     GREY,
     as_files,
+    method_colours,
     panels,
     percent_title,
     population_colours,
-    series_colours,
     styled,
 )
 from laibench.evaluate.results import HEADLINE, Results
@@ -38,7 +38,7 @@ def _boxes(
             y="percent",
             hue="setting",
             ax=panel,
-            palette=series_colours(results.settings["setting"].tolist()),
+            palette=method_colours(results.settings["setting"]),
             fliersize=2,
             legend=number == 0,
         )
@@ -75,7 +75,7 @@ def _global_precision_recall(results: Results) -> Figure:
             y="percent",
             hue="setting",
             ax=panel,
-            palette=series_colours(results.settings["setting"].tolist()),
+            palette=method_colours(results.settings["setting"]),
             order=tested,
             legend=number == 0,
         )

@@ -80,8 +80,8 @@ def _side_by_side(studies: Mapping[str, Results]) -> Iterator[Block]:
                 findings.yardstick("ceiling", row["setting"])
             )
     for name, findings in scored.items():
-        cells.setdefault("chance", {})[name] = percent(
-            findings.yardstick("chance", findings.scored["setting"].iloc[0])
+        cells.setdefault("baseline, without genotypes", {})[name] = percent(
+            findings.yardstick("baseline", findings.scored["setting"].iloc[0])
         )
     yield Text(
         "Diploid concordance in percent on the stand-in for the ARCHes panel. A name that "

@@ -9,12 +9,11 @@ from matplotlib.patches import Patch
 from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.style import (
     GREY,
-    Colour,
+    method_colours,
     panels,
     percent_bars,
     percent_title,
     population_colours,
-    series_colours,
     shared_legend,
     wrapped,
 )
@@ -25,13 +24,9 @@ _MOST_PAINTED_CHROMOSOMES = 3
 _MOST_ANNOTATED = 18
 
 
-def method_colours(findings: Findings) -> dict[str, Colour]:
-    return series_colours(list(findings.results.settings["method"].unique()))
-
-
 def _featured(findings: Findings) -> list[tuple[str, str, dict[str, object]]]:
     """Each featured setting, its method, and how its points look."""
-    colours = method_colours(findings)
+    colours = method_colours(findings.results.settings["method"])
     markers = {name: _MARKERS[number % len(_MARKERS)] for number, name in enumerate(colours)}
     return [
         (setting, method, {"color": colours[method], "marker": markers[method], "ms": 5})
@@ -45,8 +40,11 @@ def _dodged(number: int, count: int) -> float:
 
 def concordance(findings: Findings) -> Figure:
     results, featured = findings.results, _featured(findings)
-    found = results.pooled(HEADLINE)["queries"].unique()
-    cohorts = [c for d in results.designs for c in found if c == d or c.rpartition(" ")[0] == d]
+    cohorts = [
+        f"{design} {level}" if level else str(design)
+        for design, levels in results.people.groupby("queries", sort=False)["level"]
+        for level in dict.fromkeys(["", *levels])
+    ]
     figure, axes = panels(1, 2, 1.3 + len(cohorts) * (0.2 + 0.06 * len(featured)), sharey=True)
     places = np.arange(len(cohorts))
     for panel, metric in zip(axes[0], (HEADLINE, "global_concordance"), strict=True):
@@ -62,8 +60,8 @@ def concordance(findings: Findings) -> Figure:
             ceiling = 100 * rows_of(f"ceiling_{metric}", setting)["value"]
             panel.plot(ceiling, y, "|", color=look["color"], ms=7)
         panel.plot([], [], "|", color="black", label="ceiling of its windows")
-        chance = 100 * rows_of(f"chance_{metric}", featured[0][0])["value"]
-        panel.plot(chance, places, "x", color=GREY, label="chance")
+        floor = 100 * rows_of(f"{findings.floor}_{metric}", featured[0][0])["value"]
+        panel.plot(floor, places, "x", color=GREY, label=f"{findings.floor}, without genotypes")
         panel.set(xlim=(-2, 102), xlabel=percent_title(metric))
         panel.set_yticks(places, cohorts)
     axes[0, 0].set_ylim(len(cohorts) - 0.5, -0.5)

@@ -1,9 +1,12 @@
 """How a report opens: which method and settings to use, and how sure that is."""
 
+import math
 from collections.abc import Iterator
 
-from laibench.evaluate.findings import CONFUSED_SHARE, Findings
+from laibench.core.errors import some
+from laibench.evaluate.findings import Findings, tied_with
 from laibench.evaluate.report.cells import (
+    NOTHING,
     amount,
     difference,
     percent,
@@ -11,21 +14,28 @@ from laibench.evaluate.report.cells import (
     with_percent_sign,
 )
 from laibench.evaluate.report.document import Block, Code, Heading, Picture, Table, Text
+from laibench.evaluate.results import HEADLINE
+from laibench.evaluate.uncertainty import paired_difference
 
-_MOST_PAIRS = 12
-
+_FLOORS = {
+    "baseline": "The baseline is the best that needs no genotypes: one pair of ancestries for "
+    "everybody in a design. ",
+    "chance": "Chance is a random guess; run the study again for the stricter baseline. ",
+}
+# A source of at least this share is lost if under half as much of it is called.
+_NOTABLE_SOURCE = 0.02
 _ON_TAU = (
     " τ is per group of windows, so one τ means fewer switches per Morgan (/M) in longer groups."
 )
 
 
 def _verdict(findings: Findings) -> str:
-    best, differences = findings.featured.iloc[0], findings.differences
+    best = findings.featured.iloc[0]
     score = with_percent_sign(best["value"], best["low"], best["high"])
-    tied = differences[(differences["first"] == best["setting"]) & differences["tie"]]["second"]
+    tied = tied_with(best["setting"], findings.differences)
     if len(findings.featured) == 1:
         return f"{best['setting']} reaches a diploid concordance of {score}."
-    if len(tied):
+    if tied:
         return (
             f"{best['setting']} leads with a diploid concordance of {score}, but is tied with "
             f"{' and '.join(tied)}."
@@ -33,22 +43,67 @@ def _verdict(findings: Findings) -> str:
     return f"{best['setting']} is the most accurate here, with a diploid concordance of {score}."
 
 
+def _lost_sources(findings: Findings, setting: str) -> list[str]:
+    lost = []
+    for design in findings.results.designs:
+        shares = findings.shares(design)[["", setting]].drop(findings.absent)
+        lost += [
+            f"{name} in {design} ({percent(called)}% for a true {percent(true)}%)"
+            for name, true, called in shares.itertuples()
+            if true >= _NOTABLE_SOURCE and called < true / 2
+        ]
+    return lost
+
+
+def alerts(findings: Findings) -> Iterator[str]:
+    """The failures of each featured method that its concordance alone would hide."""
+    if findings.absent:
+        yield f"No method can call {some(findings.absent)}, for which there are no references."
+    for setting in findings.featured["setting"]:
+        if designs := findings.useless_on(setting):
+            yield (
+                f"{setting} does little or no better on {', '.join(designs)} than a guess that "
+                "uses no genotypes."
+            )
+        if findings.has_shares and (lost := _lost_sources(findings, setting)):
+            yield f"{setting} calls under half of {some(lost, 3)}."
+
+
+def _each_design(findings: Findings) -> Iterator[Block]:
+    yield Heading("Each design's winner")
+    rows = [
+        [
+            best["queries"],
+            best["setting"],
+            ", ".join(tied) or NOTHING,
+            with_interval(best["value"], best["low"], best["high"]),
+            percent(floors[best["queries"]]),
+        ]
+        for best, tied in findings.best_by_design()
+        for floors in [findings.by_design(f"{findings.floor}_{HEADLINE}", best["setting"])]
+    ]
+    header = ["Design", "Winner", "Tied with", "Diploid concordance, %", findings.floor.title()]
+    yield Table(header, rows, labels=3)
+
+
 def answer_blocks(findings: Findings) -> Iterator[Block]:
     about = findings.results.about
     yield Text(_verdict(findings), "lead")
+    yield from (Text(alert, "alert") for alert in alerts(findings))
+    floor = findings.floor.title()
     rows = [
         [
             str(rank),
             winner["setting"],
             with_interval(winner["value"], winner["low"], winner["high"]),
-            percent(findings.yardstick("chance", winner["setting"])),
+            percent(findings.yardstick(findings.floor, winner["setting"])),
             percent(findings.yardstick("ceiling", winner["setting"])),
             amount(winner["cpu_seconds"]),
             amount(winner["peak_memory_mb"]),
         ]
         for rank, (_, winner) in zip(findings.ranks(), findings.winners.iterrows(), strict=True)
     ]
-    header = ["Rank", "Method", "Diploid concordance, %", "Chance", "Ceiling", "CPU s", "Peak MB"]
+    header = ["Rank", "Method", "Diploid concordance, %", floor, "Ceiling", "CPU s", "Peak MB"]
     yield Table(header, rows, labels=2)
     replicates = about["replicates"]
     yield Text(
@@ -61,7 +116,8 @@ def answer_blocks(findings: Findings) -> Iterator[Block]:
             else "With one replicate, the 95% intervals are conditional on this one split into "
             "references and founders; set replicates to 3 or more to cover that too. "
         )
-        + "Chance is a random guess. The ceiling is the best that the method's windows allow. "
+        + _FLOORS[findings.floor]
+        + "The ceiling is the best that the method's windows allow. "
         "A method's rank is one more than the number that clearly beat it.",
         "note",
     )
@@ -78,24 +134,25 @@ def answer_blocks(findings: Findings) -> Iterator[Block]:
         yield Table(
             ["Method", "Against", "Verdict", "Points ahead, on the same people"], rows, labels=3
         )
-    yield Heading("Populations that this panel cannot tell apart")
-    pairs, best = findings.confusable_pairs(), findings.featured["method"].iloc[0]
-    if not pairs:
+    if findings.has_design_winners:
+        yield from _each_design(findings)
+
+
+def _design_settings(findings: Findings) -> Iterator[Block]:
+    """Where a design's own tuning people choose another setting than all designs together do."""
+    overall = findings.featured.set_index("method")["setting"]
+    for _, own in findings.design_winners.iterrows():
+        rival, design = overall.get(own["method"]), own["queries"]
+        if own["condition"] != findings.featured["condition"].iloc[0] or rival == own["setting"]:
+            continue
+        ours, theirs = (findings.results.people_of(s) for s in (own["setting"], str(rival)))
+        ahead = paired_difference(ours[ours["queries"] == design], theirs, HEADLINE)
         yield Text(
-            f"None of those tested: {best} gives under {CONFUSED_SHARE:.0%} of each "
-            "population to any other."
+            f"On {design} alone, the tuning people choose {own['setting']}. On its test people "
+            f"that is {difference(*ahead)} points against {rival}."
         )
-        return
-    yield Text(
-        f"Even {best} gives {CONFUSED_SHARE:.0%} or more of one of these to the other, over "
-        "all test "
-        "people. Consider merging them, or reading the calls at the level of their region."
-    )
-    header = ["A", "B", "A called B, %", "B called A, %"]
-    rows = [[a, b, percent(forth), percent(back)] for a, b, forth, back in pairs]
-    yield Table(header, rows[:_MOST_PAIRS], labels=2)
-    if len(rows) > _MOST_PAIRS:
-        yield Table(header, rows[_MOST_PAIRS:], 2, f"{len(rows) - _MOST_PAIRS} more pairs")
+        if own["train_command"]:
+            yield Code(own["train_command"])
 
 
 def settings_blocks(findings: Findings) -> Iterator[Block]:
@@ -117,6 +174,9 @@ def settings_blocks(findings: Findings) -> Iterator[Block]:
             )
     if commands := [command for command in findings.featured["train_command"] if command]:
         yield Code("\n".join(commands))
+        if "world" in results.about["preflight"]:
+            yield Text("The files are those of laibench simulate. Put in your own.", "note")
+    yield from _design_settings(findings)
     for number, method in enumerate(results.settings["method"].unique(), 1):
         on_tau = _ON_TAU if "tau" in findings.sweep_of(method)[1] else ""
         yield Picture(
@@ -139,10 +199,14 @@ def settings_blocks(findings: Findings) -> Iterator[Block]:
             ]
             + [
                 percent(findings.yardstick(prefix, row["setting"]))
-                for prefix in ("chance", "ceiling")
+                for prefix in (findings.floor, "ceiling")
             ]
-            + [f"{row['window_cm']:.2g}", amount(row["cpu_seconds"])]
+            + [
+                NOTHING if math.isnan(row["window_cm"]) else f"{row['window_cm']:.2g}",
+                amount(row["cpu_seconds"]),
+            ]
             for _, row in findings.scored.iterrows()
         ]
-        header = ["Setting", "Tuning, %", "Test, %", "Chance", "Ceiling", "Window, cM", "CPU s"]
+        floor = findings.floor.title()
+        header = ["Setting", "Tuning, %", "Test, %", floor, "Ceiling", "Window, cM", "CPU s"]
         yield Table(header, rows, folded="Every setting")

@@ -26,6 +26,8 @@ def _number(title: str) -> _Column:
 
 
 _RECALL_YARDSTICKS = {
+    # Over all populations together, recall is concordance with half credit.
+    "baseline_half_credit_concordance": _share("Baseline recall"),
     "chance_recall": _share("Chance recall"),
     "ceiling_recall": _share("Ceiling recall"),
 }
@@ -34,6 +36,7 @@ _CONCORDANCE: dict[str, _Column] = {
     "half_credit_concordance": ("With half credit, %", with_interval),
     "global_concordance": ("Global concordance, %", with_interval),
     "haploid_accuracy": ("Haploid accuracy, %", with_interval),
+    f"baseline_{HEADLINE}": _share("Baseline"),
     f"chance_{HEADLINE}": _share("Chance"),
     f"ceiling_{HEADLINE}": _share("Ceiling"),
 }
@@ -79,7 +82,7 @@ def _by_population(findings: Findings, lookup: _Lookup, setting: str, design: st
         at = (LEAF_LEVEL if node in hierarchy.populations else str(depth), node)
         if not np.isnan(lookup(setting, design, "recall", *at)[0]):
             metrics = ("precision", "recall", "threshold_precision", "threshold_recall")
-            yardsticks = ("chance_precision", "chance_recall", "ceiling_recall")
+            yardsticks = ("true_share", "called_share", "ceiling_recall")
             rows.append(
                 ["· " * (depth - 1) + node]
                 + [with_interval(*lookup(setting, design, metric, *at)) for metric in metrics]
@@ -87,7 +90,7 @@ def _by_population(findings: Findings, lookup: _Lookup, setting: str, design: st
             )
     header = ["Population", "Precision, %", "Recall, %", "Precision at t", "Recall at t"]
     return Table(
-        [*header, "Chance precision", "Chance recall", "Ceiling recall"],
+        [*header, "True share", "Called share", "Ceiling recall"],
         rows,
         folded=f"{setting} on {design}",
     )
@@ -103,15 +106,29 @@ def _tabulated_settings(findings: Findings) -> Iterator[str]:
 
 def _summary(findings: Findings, lookup: _Lookup, columns: dict[str, _Column]) -> Table:
     """A row for each design and winner that has any of the metrics other than the yardsticks."""
+    hidden = "chance_" if findings.floor == "baseline" else "baseline_"
+    columns = {metric: shown for metric, shown in columns.items() if not metric.startswith(hidden)}
     rows = []
     for design in findings.results.designs:
         for setting, method in findings.featured[["setting", "method"]].to_numpy():
             found = {metric: lookup(setting, design, metric) for metric in columns}
-            own = [m for m in columns if not m.startswith(("chance_", "ceiling_"))]
+            own = [m for m in columns if not m.startswith((findings.floor, "ceiling_"))]
             if any(np.isfinite(found[metric][0]) for metric in own):
                 cells = [show(*found[metric]) for metric, (_, show) in columns.items()]
                 rows.append([design, method, *cells])
     return Table(["Design", "Method", *(title for title, _ in columns.values())], rows, labels=2)
+
+
+def _shares(findings: Findings) -> Iterator[Block]:
+    """A row for each population that is in a design's truth or in anybody's calls of it."""
+    yield Text("Each population's mean share of a genome, in percent: true, and as called.")
+    rows = [
+        [design, name, *map(percent, shares)]
+        for design in findings.results.designs
+        for name, *shares in findings.shares(design).itertuples()
+        if max(shares) > 0
+    ]
+    yield Table(["Design", "Population", "True", *findings.featured["method"]], rows, labels=2)
 
 
 def accuracy_blocks(findings: Findings) -> Iterator[Block]:
@@ -122,6 +139,8 @@ def accuracy_blocks(findings: Findings) -> Iterator[Block]:
     )
     yield _summary(findings, lookup, _CONCORDANCE)
     yield Heading("Accuracy by population")
+    if findings.has_shares:
+        yield from _shares(findings)
     yield Picture(
         "precision_recall",
         "Precision and recall of the best calls, phase ignored, for each design's populations.",

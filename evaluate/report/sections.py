@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from laibench.evaluate.findings import Findings
+from laibench.evaluate.report.advice import advice_blocks
 from laibench.evaluate.report.answer import answer_blocks, settings_blocks
 from laibench.evaluate.report.cells import amount
 from laibench.evaluate.report.details import accuracy_blocks
@@ -67,6 +68,7 @@ def report_blocks(results: Results) -> Iterator[Block]:
     if len(results.settings):
         findings = Findings(results)
         yield from answer_blocks(findings)
+        yield from advice_blocks(findings)
         yield from settings_blocks(findings)
         yield from accuracy_blocks(findings)
         yield from _cost(results)

@@ -4,7 +4,7 @@ import colorsys
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,10 +12,13 @@ import matplotlib as mpl
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from laibench.core.hierarchy import Hierarchy
+from laibench.core.seeds import random_stream
+from laibench.evaluate.report.fonts import FONT, use_installed_fonts
 
 Colour = tuple[float, float, float]
 
@@ -23,6 +26,16 @@ WIDTH = 10
 GREY = "0.45"
 _HUES = (0.58, 0.06, 0.33, 0.8, 0.15, 0.95, 0.48, 0.68, 0.23, 0.88)
 _SHADES = ((0.42, 0.75), (0.72, 0.8), (0.24, 0.7), (0.56, 0.4))
+# From seaborn's palette for colour-blind readers.
+_METHOD_COLOURS = {
+    "composition": "#0173b2",
+    "arches": "#de8f05",
+    "painter": "#029e73",
+    "rfmix": "#d55e00",
+    "flare": "#cc78bc",
+    "recombmix": "#ca9161",
+    "command": "#56b4e9",
+}
 
 
 @contextmanager
@@ -30,7 +43,7 @@ def styled() -> Iterator[None]:
     settings: Any = {
         **sns.axes_style("whitegrid"),
         **sns.plotting_context("paper", font_scale=1.1),
-        "font.family": "DejaVu Sans",
+        "font.family": FONT,
         "grid.color": "0.92",
         "text.parse_math": False,  # A $ in a name is a dollar sign.
         "svg.fonttype": "none",
@@ -64,6 +77,21 @@ def series_colours(names: Sequence[str]) -> dict[str, Colour]:
     return dict(zip(names, palette, strict=True))
 
 
+def _method_colour(name: str) -> Colour:
+    if name in _METHOD_COLOURS:
+        return to_rgb(_METHOD_COLOURS[name])
+    if (published := name.removesuffix("_paper")) in _METHOD_COLOURS:
+        red, green, blue = (0.5 + 0.5 * part for part in _method_colour(published))
+        return red, green, blue
+    hue, lightness = random_stream(0, "colour", name).random(2)
+    return colorsys.hls_to_rgb(hue, 0.22 + 0.4 * lightness, 0.55)
+
+
+def method_colours(names: Iterable[str]) -> dict[str, Colour]:
+    """A method's colour follows from its name alone, so it is the same in every report."""
+    return {name: _method_colour(name) for name in names}
+
+
 def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
     # A browser's fonts run a little wider than those that the layout was made for.
     layout = ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.06)
@@ -90,14 +118,13 @@ def shared_legend(figure: Figure, axes: Axes) -> None:
 
 
 def as_files(figure: Figure) -> dict[str, bytes]:
-    """The figure as PNG and SVG, laid out once."""
-    files = {}
-    for kind, metadata in (("png", None), ("svg", {"Date": None})):
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=kind, dpi=100, metadata=metadata)
-        figure.set_layout_engine("none")
-        files[kind] = buffer.getvalue()
-    return files
+    """The figure as SVG and PNG. It is laid out once."""
+    svg, png = io.BytesIO(), io.BytesIO()
+    use_installed_fonts(figure)
+    figure.savefig(svg, format="svg", dpi=100, metadata={"Date": None})
+    figure.set_layout_engine("none")
+    figure.savefig(png, format="png", dpi=100)
+    return {"png": png.getvalue(), "svg": svg.getvalue()}
 
 
 def percent_title(metric: str) -> str:

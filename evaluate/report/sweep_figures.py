@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from laibench.evaluate.findings import Findings
-from laibench.evaluate.report.accuracy_figures import method_colours
 from laibench.evaluate.report.style import (
+    method_colours,
     panels,
     percent_bars,
     percent_title,
@@ -127,7 +127,8 @@ def condition_curves(findings: Findings) -> Figure | None:
         return None
     figure, axes = panels(1, 1, 4)
     panel = axes[0, 0]
-    for number, (method, colour) in enumerate(method_colours(findings).items()):
+    colours = method_colours(findings.results.settings["method"])
+    for number, (method, colour) in enumerate(colours.items()):
         rows = findings.winners[findings.winners["method"] == method]
         _curve(
             panel, rows.set_index("condition").reindex(conditions), method, colour, 0.03 * number

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from laibench.evaluate.findings import Findings
+from laibench.evaluate.report.answer import alerts
 from laibench.evaluate.report.cells import amount, percent, with_interval
 from laibench.evaluate.results import Results
 
@@ -18,19 +19,31 @@ def _aligned(rows: list[list[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def of_run(results: Results, folder: Path) -> str:
-    rows = [["method", "diploid concordance, %", "CPU s"]]
-    if len(results.settings):
-        for _, row in Findings(results).winners.iterrows():
-            rows.append(
-                [
-                    row["setting"],
-                    with_interval(row["value"], row["low"], row["high"]),
-                    amount(row["cpu_seconds"]),
-                ]
+def _ranking(findings: Findings) -> list[str]:
+    rows = [["method", "diploid concordance, %", findings.floor, "CPU s"]]
+    rows += [
+        [
+            row["setting"],
+            with_interval(row["value"], row["low"], row["high"]),
+            percent(findings.yardstick(findings.floor, row["setting"])),
+            amount(row["cpu_seconds"]),
+        ]
+        for _, row in findings.winners.iterrows()
+    ]
+    lines = [_aligned(rows)]
+    if findings.has_design_winners:
+        for best, tied in findings.best_by_design():
+            tie = f", tied with {' and '.join(tied)}" if tied else ""
+            lines.append(
+                f"Best on {best['queries']}: {best['setting']}, {percent(best['value'])}%{tie}."
             )
+    return [*lines, *alerts(findings)]
+
+
+def of_run(results: Results, folder: Path) -> str:
+    lines = _ranking(Findings(results)) if len(results.settings) else []
     failed = f"Failed tasks: {len(results.failures)}. " if len(results.failures) else ""
-    return f"{_aligned(rows)}\n{failed}Report: {folder / 'report.html'}"
+    return "\n".join([*lines, f"{failed}Report: {folder / 'report.html'}"])
 
 
 def of_tasks(tasks: pd.DataFrame) -> str:
@@ -51,7 +64,7 @@ def of_score(score: "Score") -> str:
         for population, metric, value, low, high in score.metrics.to_numpy()
         if not population
     ]
-    columns = ["precision", "recall", "dosage_r2"]
+    columns = ["precision", "recall", "dosage_r2", "true_share", "called_share"]
     table = (
         score.metrics.pivot_table("value", "population", "metric").reindex(columns=columns).drop("")
     )

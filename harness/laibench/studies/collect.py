@@ -16,7 +16,8 @@ from laibench.panels.loading import preflight_lines
 from laibench.studies.fingerprints import library_versions
 from laibench.studies.plan import METHOD_STAGES, Cell, Plan
 from laibench.studies.scheduler import Runner
-from laibench.studies.study import Study, SweptKey, cell, spelt, swept_values
+from laibench.studies.stages.scores import scored_fst
+from laibench.studies.study import Condition, Study, SweptKey, cell, spelt, swept_values
 from laibench.studies.tasks import Task
 from laibench.studies.train_command import data_options, train_command
 
@@ -145,6 +146,22 @@ def data_notes(plan: Plan) -> Iterator[str]:
         yield "With no unlabelled cohort, ARCHes builds its graphs from the reference haplotypes."
 
 
+def _panel_facts(plan: Plan, runner: Runner, condition: Condition) -> dict[str, Any]:
+    """The fields of `PanelFacts`, from which a report tells why populations are mixed up."""
+    source, scored_as = plan.data.source, plan.data.source.notes.scored_as
+    references = Counter[str]()
+    for name, quota in source.quotas_under(condition, plan.data.study.seed).items():
+        references[scored_as.get(name, name)] += quota.references
+    fst = runner.graph.add("score", "Fst", scored_fst, panels=source.panels, scored_as=scored_as)
+    called_sites = source.preflight["sites"] * (1 - condition.degradation.missing)
+    return {
+        "fst": runner.fetch(fst),
+        "references": dict(references),
+        "sites_per_cm": called_sites / max(source.preflight["centimorgans"], 0.1),
+        "mislabelled": condition.degradation.mislabelled,
+    }
+
+
 def _stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
@@ -196,6 +213,7 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
                 columns[key]: n for key, n in _csv_names(study).items() if key in columns
             },
             "preflight": plan.data.source.preflight,
+            "panel": _panel_facts(plan, runner, finished[0][0].condition) if finished else None,
             "roles": _roles(plan),
             "data": list(data_notes(plan)),
             "warnings": list(_warnings(plan)),

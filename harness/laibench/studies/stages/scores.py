@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from laibench.core.arrays import Array
 from laibench.core.calls import Calls
+from laibench.core.fst import hudson_fst
 from laibench.core.hierarchy import Hierarchy
+from laibench.core.panel import Panel
 from laibench.core.sites import Sites
 from laibench.core.tracts import Tracts
+from laibench.evaluate.baseline import TruePairs, baseline
 from laibench.evaluate.matching import matched
-from laibench.evaluate.scoring import Examiner
+from laibench.evaluate.scoring import Examiner, scored_hierarchy
 from laibench.evaluate.statistics import OVERALL, Statistic, estimates, join_people
 
 _COHORT = ["split", "queries"]
@@ -32,18 +36,23 @@ def _everybody(batches: Sequence[dict[str, Any]]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _metric_rows(statistics: list[Statistic], people: pd.DataFrame) -> pd.DataFrame:
-    """Every metric for each design, and the overall ones for each of its admixture levels."""
-    overall = [statistic for statistic in statistics if statistic.columns == OVERALL]
+def _cohorts(people: pd.DataFrame) -> Iterator[tuple[dict[str, Any], Array, bool]]:
+    """Each design, then each admixture level: its columns, its people, and if it is a level."""
     levelled = people.assign(queries=people["queries"] + " " + people["level"])[
         people["level"] != ""
     ]
+    for cohorts in (people, levelled):
+        for (split, name), members in cohorts.groupby(_COHORT, sort=False):
+            columns = {"split": str(split), "queries": str(name), "people": len(members)}
+            yield columns, members.index.to_numpy(), cohorts is levelled
+
+
+def _metric_rows(statistics: list[Statistic], people: pd.DataFrame) -> pd.DataFrame:
+    """Every metric for each design, and the overall ones for each of its admixture levels."""
+    overall = [statistic for statistic in statistics if statistic.columns == OVERALL]
     tables = [
-        estimates(chosen, members.index.to_numpy()).assign(
-            split=str(split), queries=str(name), people=len(members)
-        )
-        for chosen, cohorts in ((statistics, people), (overall, levelled))
-        for (split, name), members in cohorts.groupby(_COHORT, sort=False)
+        estimates(overall if is_level else statistics, members).assign(**columns)
+        for columns, members, is_level in _cohorts(people)
     ]
     return pd.concat(tables, ignore_index=True)
 
@@ -55,9 +64,30 @@ def score_chance(
     scored_as: dict[str, str],
     callable_hierarchy: Hierarchy,
 ) -> pd.DataFrame:
-    examiners = _examiners(batches, sites, hierarchy, scored_as)
-    statistics = join_people([each.chance(callable_hierarchy.populations) for each in examiners])
-    return _metric_rows(statistics, _everybody(batches))
+    """The metrics of calls that use no genotypes: random ones, and the baseline."""
+    people, guesses, truths = _everybody(batches), [], []
+    for examiner in _examiners(batches, sites, hierarchy, scored_as):
+        guesses.append(examiner.chance(callable_hierarchy.populations))
+        truths.append(examiner.true_pairs())
+    tables = [_metric_rows(join_people(guesses), people)]
+    levels = scored_hierarchy(hierarchy, scored_as).levels()
+    for pairs in map(TruePairs.join, zip(*truths, strict=True)):
+        names = {levels[pairs.level][scored_as.get(n, n)] for n in callable_hierarchy.populations}
+        tables += [
+            estimates(baseline(pairs, members, names), slice(None)).assign(**columns)
+            for columns, members, _ in _cohorts(people)
+        ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def scored_fst(panels: Sequence[Panel], scored_as: dict[str, str]) -> pd.DataFrame:
+    """Hudson's Fst between the populations as they are scored, from a panel a chromosome."""
+    tables, sites = [], []
+    for panel in panels:
+        merged = Panel.labelled(panel.genotypes, [scored_as.get(n, n) for n in panel.labels])
+        tables.append(hudson_fst(merged))
+        sites.append(len(panel.genotypes.sites))
+    return pd.DataFrame(np.average(tables, axis=0, weights=sites), columns=merged.populations)
 
 
 def score_calls(
@@ -98,6 +128,7 @@ def score_calls(
         s.metric: s.by_person()[:, 0] for s in reversed(statistics) if s.metric in _PERSONAL
     }
     names = marks[0].names
+    weight, confused_cm = np.array([(m.confusion, m.confused_cm) for m in marks]).sum(axis=0)[:, 0]
     return {
         "metrics": _metric_rows(statistics, people),
         "people": people.assign(**personal),
@@ -105,7 +136,8 @@ def score_calls(
             {
                 "truth": np.repeat(names, len(names) + 1),
                 "called": np.tile([*names, ""], len(names)),
-                "weight": np.sum([mark.confusion[0] for mark in marks], axis=0).ravel(),
+                "weight": weight.ravel(),
+                "tract_cm": (confused_cm / np.where(weight > 0, weight, np.nan)).ravel(),
             }
         ),
         "paintings": pd.concat(paintings, ignore_index=True),
