@@ -9,7 +9,7 @@ import numpy as np
 
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
-from laibench.core.programs import run_program
+from laibench.core.programs import IDLE_MINUTES, require_complete, run_program
 from laibench.formats.maps import write_map
 from laibench.formats.vcf import read_vcf
 from laibench.formats.vcf_writer import write_genotypes
@@ -29,6 +29,9 @@ def find_beagle() -> str:
 
 def phase_with_beagle(query: Genotypes, reference: Genotypes, seed: int) -> Genotypes:
     """`query` phased afresh against `reference`. Beagle also fills in missing genotypes."""
+    require_complete(
+        reference, "Beagle's reference", 'Impute them in the panel, or use phasing = "switches".'
+    )
     pairs = np.sort(query.alleles().reshape(len(query), 2, -1), axis=1)
     hidden = Genotypes.from_alleles(
         query.sites, query.samples, pairs.reshape(2 * len(query), -1), False
@@ -49,5 +52,6 @@ def phase_with_beagle(query: Genotypes, reference: Genotypes, seed: int) -> Geno
             "nthreads": 1,
         }
         phased = folder / "phased.vcf.gz"
-        run_program([find_beagle(), *(f"{k}={v}" for k, v in options.items())], _HOURS, phased)
+        arguments = [find_beagle(), *(f"{k}={v}" for k, v in options.items())]
+        run_program(arguments, _HOURS, phased, IDLE_MINUTES)
         return replace(read_vcf(phased), sites=query.sites)

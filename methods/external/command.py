@@ -8,11 +8,10 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from laibench.core.parallel import current_jobs
-from laibench.core.programs import run_program
 from laibench.core.settings import lowered
 from laibench.core.tracts import Tracts
 from laibench.formats.ancestry import read_ancestry
-from laibench.methods.external.tool import Tool, ToolSettings
+from laibench.methods.external.tool import Tool, ToolSettings, run_within_limits
 
 _ENDINGS = {
     "tracts": ".tsv",
@@ -42,6 +41,8 @@ class CommandSettings(ToolSettings):
         BeforeValidator(lowered),
     ] = "tracts"
     value: str = ""
+    # It may only wait for a container or a queue that does the work.
+    idle_limit_minutes: float | None = Field(None, gt=0)
 
 
 class Command(Tool[CommandSettings]):
@@ -70,5 +71,5 @@ class Command(Tool[CommandSettings]):
             re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word)
             for word in settings.arguments
         ]
-        run_program(arguments, settings.time_limit_hours, calls)
+        run_within_limits(arguments, settings, calls)
         return read_ancestry(calls)

@@ -5,21 +5,21 @@ from pathlib import Path
 from pydantic import Field
 
 from laibench.core.parallel import current_jobs
-from laibench.core.programs import run_program
+from laibench.core.programs import require_complete
 from laibench.core.tracts import Tracts
 from laibench.formats.maps import read_map, write_map
 from laibench.formats.segments import read_recombmix
 from laibench.formats.vcf import read_vcf
 from laibench.formats.vcf_writer import write_genotypes
-from laibench.methods.external.tool import Tool, ToolSettings, coded_labels
+from laibench.methods.external.tool import Tool, ToolSettings, plain_labels, run_within_limits
 
 
 class RecombMixSettings(ToolSettings):
-    """Its authors advise a `frequency` above zero on array data."""
+    """The defaults suit array data. Its own, 1.5 and 0, are meant for sequence."""
 
     program: str = "RecombMix"
-    weight: float = Field(1.5, gt=0)
-    frequency: float = Field(0.01, ge=0, lt=0.5)
+    weight: float = Field(5, gt=0)
+    frequency: float = Field(0.1, ge=0, lt=0.5)
 
 
 class RecombMix(Tool[RecombMixSettings]):
@@ -28,8 +28,12 @@ class RecombMix(Tool[RecombMixSettings]):
     def call(
         self, folder: Path, chromosomes: tuple[str, ...], settings: RecombMixSettings, seed: int
     ) -> Tracts:
-        labels, names = coded_labels(folder)
+        labels, names = plain_labels(folder)
         reference, query = (read_vcf(folder / f"{name}.vcf.gz") for name in ("reference", "query"))
+        require_complete(reference, "Recomb-Mix", "Impute them in the panel, or leave it out.")
+        require_complete(
+            query, "Recomb-Mix", 'Set missing = 0, or phasing = "beagle" to fill them.'
+        )
         sites = read_map([folder / "map.tsv"]).place(reference.sites)
         parts = []
         for number, chromosome in enumerate(sites.chromosomes):
@@ -43,6 +47,6 @@ class RecombMix(Tool[RecombMixSettings]):
                 *("-a", labels, "-g", folder / "hapmap.txt", "-o", folder, "-i", calls.name),
                 *("-e", settings.weight, "-f", settings.frequency, "-t", current_jobs()),
             ]
-            run_program(arguments, settings.time_limit_hours, calls)
+            run_within_limits(arguments, settings, calls)
             parts.append(read_recombmix(calls, chromosome))
         return Tracts.join(parts).renamed(names.__getitem__)

@@ -1,15 +1,20 @@
 """An outside program as a method: standard files go in, tracts come out."""
 
+import re
 import shutil
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
+from laibench.core.programs import IDLE_MINUTES, run_program
 from laibench.core.settings import Settings
 from laibench.core.tracts import Tracts
 from laibench.formats.table import read_rows
+
+_PLAIN_NAME = re.compile(r"(?!P\d+$)[A-Za-z][\w.-]*", re.ASCII)
 
 
 class ToolSettings(Settings):
@@ -17,16 +22,19 @@ class ToolSettings(Settings):
 
     pool: bool = False
     time_limit_hours: float = Field(24, gt=0)
+    idle_limit_minutes: float | None = Field(IDLE_MINUTES, gt=0)
 
 
 T = TypeVar("T", bound=ToolSettings)
 
 
 class Tool(ABC, Generic[T]):
+    """An adapter for one program."""
+
     settings_type: type[T]
 
     def programs(self, settings: Any) -> list[str]:
-        """What must be installed."""
+        """What must be installed: names on the PATH, or paths."""
         return [settings.program]
 
     def files(self, settings: T) -> list[Path]:
@@ -34,6 +42,7 @@ class Tool(ABC, Generic[T]):
         return [Path(shutil.which(program) or program) for program in self.programs(settings)]
 
     def why_unavailable(self, settings: T) -> str | None:
+        """What is not installed, or None if the tool can run."""
         absent = [program for program in self.programs(settings) if not shutil.which(program)]
         return f"`{absent[0]}` is not on the PATH" if absent else None
 
@@ -43,13 +52,43 @@ class Tool(ABC, Generic[T]):
 
     @abstractmethod
     def call(self, folder: Path, chromosomes: tuple[str, ...], settings: T, seed: int) -> Tracts:
-        """Call the queries. `folder` holds the files that `laibench simulate` writes, bar truth."""
+        """Call one cohort.
+
+        Parameters
+        ----------
+        folder
+            Holds the files that `laibench simulate` writes, bar the truth. The tool may add more.
+        chromosomes
+            The names of the chromosomes in those files.
+        settings, seed
+            The same for every cohort of a replicate.
+
+        Returns
+        -------
+        Tracts under the names of the files' people and populations.
+        """
 
 
-def coded_labels(folder: Path) -> tuple[Path, dict[str, str]]:
-    """A label file with plain codes, since tools split names at spaces, and each code's name."""
+def run_within_limits(
+    arguments: Sequence[object], settings: ToolSettings, must_write: Path, **options: Any
+) -> None:
+    """`run_program`, with the time limits of a tool's settings."""
+    hours, idle_minutes = settings.time_limit_hours, settings.idle_limit_minutes
+    run_program(arguments, hours, must_write, idle_minutes, **options)
+
+
+def plain_labels(folder: Path) -> tuple[Path, dict[str, str]]:
+    """Write the labels with a code for each name that a tool might split or garble.
+
+    Returns
+    -------
+    The file, and the population that each label in it stands for.
+    """
     rows = list(read_rows(folder / "reference.tsv")[0].values())
-    code = {name: f"P{n:03d}" for n, name in enumerate(sorted({name for _, name in rows}))}
-    path = folder / "coded_labels.tsv"
-    path.write_text("".join(f"{sample}\t{code[name]}\n" for sample, name in rows), "utf-8")
-    return path, {value: name for name, value in code.items()}
+    label = {
+        name: name if _PLAIN_NAME.fullmatch(name) else f"P{number:03d}"
+        for number, name in enumerate(sorted({name for _, name in rows}))
+    }
+    path = folder / "plain_labels.tsv"
+    path.write_text("".join(f"{sample}\t{label[name]}\n" for sample, name in rows), "utf-8")
+    return path, {value: name for name, value in label.items()}

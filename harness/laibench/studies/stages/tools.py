@@ -1,5 +1,6 @@
 """An outside tool's stages. Its files are written apart, so that it is not charged for that."""
 
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -26,8 +27,17 @@ def _files_of(write: Callable[[Path], None]) -> dict[str, bytes]:
 def reference_files(cohorts: Sequence[dict[str, Any]]) -> dict[str, bytes]:
     """The references, their labels, the unlabelled people and the maps, by file name."""
     data = training_data(cohorts)
-    sites, unlabelled = data.panel.genotypes.sites, [data.unlabelled] if data.unlabelled else []
-    return _files_of(lambda folder: write_dataset(folder, sites, [data.panel], unlabelled, []))
+    genotypes = data.panel.genotypes
+    # Tools split a name at a space, and RFMix leaves out a reference that starts with # or ^.
+    samples = tuple(
+        code if re.search(r'^[#^]|[\s"]', name) else name
+        for name, code in zip(
+            genotypes.samples, blind_names("reference", len(genotypes)), strict=True
+        )
+    )
+    panel = replace(data.panel, genotypes=replace(genotypes, samples=samples))
+    unlabelled = [data.unlabelled] if data.unlabelled else []
+    return _files_of(lambda folder: write_dataset(folder, genotypes.sites, [panel], unlabelled, []))
 
 
 def query_files(
