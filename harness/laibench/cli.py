@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import tomllib
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,11 @@ def _vcf(name: str, text: str, required: bool = False) -> Decorator:
     return click.option(name, metavar="VCF", multiple=True, required=required, help=text)
 
 
+def _ancestry(name: str, text: str) -> Decorator:
+    text += " Repeat for more chromosomes or people."
+    return click.option(name, metavar="FILE", multiple=True, required=True, help=text)
+
+
 def _out(default: str) -> Decorator:
     return click.option(
         "--out", metavar="DIR", default=default, show_default=True, help="Output folder."
@@ -35,11 +41,15 @@ def _as_table(
     context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, Any]:
     """Values are TOML, or else plain words."""
-    table = {}
+    from laibench.core.settings import plain_keys
+
+    table: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not equals:
             raise click.BadParameter(f"{pair!r} should be KEY=VALUE.")
+        if plain_keys({key: None}).keys() & plain_keys(table).keys():
+            raise click.BadParameter(f"{key} is set twice. Keep one value.")
         try:
             table[key] = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
@@ -103,6 +113,19 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 
+class _StrictCommand(click.Command):
+    """Refuses a second value for an option that takes one, where click would keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise click.UsageError(
+                    f"{option.opts[0]} takes one value, but was given {count} times. Keep one.", ctx
+                )
+        return super().parse_args(ctx, args)
+
+
 def _command(function: Callable[..., int | None]) -> click.Command:
     """Adds --jobs and progress, and turns our errors into a message and an exit status."""
 
@@ -128,7 +151,7 @@ def _command(function: Callable[..., int | None]) -> click.Command:
             status = 130
         sys.exit(status)
 
-    return main.command()(guarded)
+    return main.command(cls=_StrictCommand)(guarded)
 
 
 @_command
@@ -199,7 +222,9 @@ def train(out: str | None, **options: Any) -> None:
 @click.argument("model")
 @_vcf("--query", "The people to call.", required=True)
 @_SET
-@click.option("--format", metavar="NAME", multiple=True, help="Also write rfmix, flare or bed.")
+@click.option(
+    "--format", metavar="NAME", multiple=True, help="Also write rfmix, flare or bed; can repeat."
+)
 @_out("calls")
 def infer(**options: Any) -> None:
     """Call local ancestry with a saved model."""
@@ -209,12 +234,8 @@ def infer(**options: Any) -> None:
 
 
 @_command
-@click.option(
-    "--truth", metavar="FILE", required=True, help="True ancestry, in any format we read."
-)
-@click.option(
-    "--calls", metavar="FILE", required=True, help="Tracts, BED, or another tool's output."
-)
+@_ancestry("--truth", "True ancestry, in any format we read.")
+@_ancestry("--calls", "Tracts, BED, or another tool's output.")
 @_MAP
 @_vcf("--sites", "The sites to count.")
 @click.option(

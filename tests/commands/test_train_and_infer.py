@@ -11,12 +11,12 @@ from laibench.formats.vcf_writer import write_genotypes
 from tests.toys import laibench, rows_of, toy, unphased, with_alleles
 
 
-def training(files):
+def training(files, labels=None):
     return [
         "--reference",
         files / "reference.vcf.gz",
         "--labels",
-        files / "reference.tsv",
+        labels or files / "reference.tsv",
         "--map",
         files / "map.tsv",
     ]
@@ -160,11 +160,9 @@ def test_bad_input_exits_with_2_and_leaves_nothing(toy_files, models, tmp_path):
         "strangers.tsv: no row names a sample": [
             "train",
             "arches",
-            *training(toy_files),
-            "--labels",
-            tmp_path / "strangers.tsv",
+            *training(toy_files, tmp_path / "strangers.tsv"),
         ],
-        "Tiny (1)": ["train", "arches", *training(toy_files), "--labels", tmp_path / "small.tsv"],
+        "Tiny (1)": ["train", "arches", *training(toy_files, tmp_path / "small.tsv")],
     }
     for cause, arguments in cases.items():
         finished = laibench(*arguments, "--out", tmp_path / "out")

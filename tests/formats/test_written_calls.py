@@ -51,12 +51,20 @@ def write_calls(folder, samples, populations):
     [
         (["a", "b", "c"], ["East Asia", "West Asia", "East_Asia"]),
         (["007", "7", "NA", "a.1"], ["1", "0", "NA", "São Tomé", "日本", "1KG-EUR"]),
+        (["#x", '"q', '"r"', "a b", "=1"], ['<b>&"x', '"y"', "a,b;c=1", "50%41", "#z"]),
     ],
 )
 def test_every_format_reads_back_unchanged(tmp_path, samples, populations):
     expected = rows_of(write_calls(tmp_path, samples, populations).tracts())
     for name in FILES:
         assert rows_of(read_ancestry(tmp_path / name)) == expected, name
+
+
+def test_names_stand_in_the_files_as_typed(tmp_path):
+    write_calls(tmp_path, ["#x", '"q'], ['<b>&"x', "A"])
+    rows = [line.split("\t") for line in (tmp_path / "tracts.tsv").read_text().splitlines()[1:]]
+    assert {row[0] for row in rows} == {"#x", '"q'}
+    assert {row[5] for row in rows} == {'<b>&"x', "A"}
 
 
 @pytest.fixture(scope="module")

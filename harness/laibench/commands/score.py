@@ -1,31 +1,43 @@
 """`laibench score`."""
 
 import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
+from os import PathLike
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, TypeAlias, cast, get_args
+from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
+from laibench.core.arrays import Array
 from laibench.core.errors import InputError, some, unknown
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME
 from laibench.core.parallel import using_jobs
 from laibench.core.progress import log
+from laibench.core.sites import chromosome_key
 from laibench.core.tracts import Tracts
 from laibench.evaluate.ruler import Ruler, Weight
 from laibench.evaluate.scoring import score_tracts
 from laibench.evaluate.statistics import estimates
 from laibench.evaluate.uncertainty import pool_replicates
-from laibench.formats.ancestry import read_ancestry
+from laibench.formats.ancestry import is_haptools, read_ancestry
 from laibench.formats.folder import MANIFEST
 from laibench.formats.maps import read_map
-from laibench.formats.tracts import tracts_from_frame
+from laibench.formats.segments import close_ends
+from laibench.formats.tracts import join_files, tracts_from_frame
 from laibench.formats.vcf import read_positions
 from laibench.panels.cohorts import PathName, PathNames, as_paths
 
 # Between files, the calls' phase may differ from the truth's by switch errors that we cannot see.
 _NEEDS_ONE_PHASE = "haploid_accuracy"
 _POOLED_TOO = ("precision", "recall")
+
+Ancestry: TypeAlias = PathName | pd.DataFrame | Sequence[PathName | pd.DataFrame]
+_Source: TypeAlias = Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -52,30 +64,93 @@ class Score:
         return self.as_dict()[metric]
 
 
-def _tracts(source: PathName | pd.DataFrame) -> Tracts:
-    return (
-        tracts_from_frame(source)
-        if isinstance(source, pd.DataFrame)
-        else read_ancestry(Path(source))
-    )
+def _sources(given: Ancestry, option: str) -> list[_Source]:
+    listed = [given] if isinstance(given, str | PathLike | pd.DataFrame) else given
+    if not listed:
+        raise InputError(f"{option} needs at least one file.")
+    return [source if isinstance(source, pd.DataFrame) else Path(source) for source in listed]
+
+
+def _composed(names: Iterable[str]) -> tuple[str, ...]:
+    """Accents in one form, since macOS and other systems save them differently."""
+    return tuple(normalize("NFC", name) for name in names)
+
+
+def _read(source: _Source) -> Tracts:
+    tracts = read_ancestry(source) if isinstance(source, Path) else tracts_from_frame(source)
+    return replace(tracts, samples=_composed(tracts.samples))
+
+
+def _name(sources: list[_Source]) -> str:
+    return some((source if isinstance(source, Path) else "the table" for source in sources), 3)
+
+
+def _join(sources: list[_Source], parts: list[Tracts]) -> Tracts:
+    if len(parts) > 1 and any(UNNAMED_CHROMOSOME in part.chromosomes for part in parts):
+        raise InputError(
+            f"{_name(sources)}: a Recomb-Mix file does not name its chromosome, so it cannot be "
+            "joined to others. Score each alone."
+        )
+    return join_files(_name(sources), parts)
+
+
+def _noted_by_infer(calls: Path, *keys: str) -> tuple[str, ...]:
+    """The people under `keys` in the manifest beside `calls`, if `infer` wrote that file."""
+    try:
+        manifest = json.loads(calls.with_name(MANIFEST).read_text("utf-8"))
+        return _composed(reduce(getitem, keys, manifest)) if calls.name in manifest["files"] else ()
+    except (OSError, ValueError, KeyError, TypeError):
+        return ()
 
 
 def _refuse_references(calls: Path, truth: Tracts) -> None:
-    """`infer` notes in its manifest which of its queries the model was trained on."""
-    try:
-        manifest = json.loads(calls.with_name(MANIFEST).read_text("utf-8"))
-        seen = (
-            set(manifest["preflight"]["also_references"])
-            if calls.name in manifest["files"]
-            else set()
-        )
-    except (OSError, ValueError, KeyError, TypeError):
-        return
-    if scored := sorted(seen & set(truth.samples)):
+    seen = _noted_by_infer(calls, "preflight", "also_references")
+    if scored := sorted(set(seen) & set(truth.samples)):
         raise InputError(
-            f"{calls}: {some(scored)} were both references and queries, which inflates accuracy. "
-            "Remove them from the truth, or train without them."
+            f"{calls}: {some(scored)} were both references and queries, or are close relatives of "
+            "references, which inflates accuracy. Remove them from the truth, or train without "
+            "those references."
         )
+
+
+def _read_calls(source: _Source) -> Tracts:
+    """With the people whom `infer` was given, but who had no data and so have no rows."""
+    calls = _read(source)
+    if isinstance(source, Path):
+        given = _noted_by_infer(source, "people_without_calls")
+    else:
+        listed = isinstance(getattr(source.get("sample"), "dtype", None), pd.CategoricalDtype)
+        given = _composed(source["sample"].cat.categories.astype(str)) if listed else ()
+    samples = tuple(dict.fromkeys([*calls.samples, *given])) if given else calls.samples
+    phased = np.append(calls.phased, np.ones(len(samples) - len(calls.samples), bool))
+    return replace(calls, samples=samples, phased=phased)
+
+
+def _read_truth(source: _Source, calls: Tracts, sites: Mapping[str, Array]) -> Tracts:
+    truth = _read(source)
+    if isinstance(source, Path) and is_haptools(source):
+        return close_ends(truth, calls, sites)
+    # A file with rows of no call can name people of whom it says nothing.
+    if not len(truth):
+        raise InputError(f"{_name([source])}: the truth holds no tracts.")
+    people = np.unique(truth.person)
+    return truth if len(people) == len(truth.samples) else truth.take_people(people)
+
+
+def _check_map(ruler: Ruler, truth: Tracts) -> None:
+    if ruler.genetic_map is None:
+        return
+    ruler.genetic_map.check_covers(truth.chromosomes)
+    for number, rows in pd.Series(truth.chromosome).groupby(truth.chromosome).indices.items():
+        name = truth.chromosomes[cast(int, number)]
+        first_bp, last_bp = truth.first_bp[rows].min(), truth.last_bp[rows].max()
+        sites = (ruler.positions or {}).get(chromosome_key(name))
+        if sites is None:
+            ruler.genetic_map.check_stretch(name, first_bp, last_bp)
+            continue
+        sites = sites[(first_bp <= sites) & (sites <= last_bp)]
+        if len(sites) and (beyond := ruler.genetic_map.check_sites(name, sites)):
+            log.info("Sites beyond the map's ends on chromosome %s: %s.", name, f"{beyond:,}")
 
 
 def _ruler(weight: str | None, maps: list[Path], sites: list[Path]) -> Ruler:
@@ -94,24 +169,58 @@ def _ruler(weight: str | None, maps: list[Path], sites: list[Path]) -> Ruler:
 
 def score(
     *,
-    truth: PathName | pd.DataFrame,
-    calls: PathName | pd.DataFrame,
+    truth: Ancestry,
+    calls: Ancestry,
     map: PathNames | None = None,
     sites: PathNames | None = None,
     weight: str | None = None,
     same_phase: bool = False,
     jobs: int | None = None,
 ) -> Score:
-    """Compare calls with the truth. `same_phase` says that their haplotypes correspond."""
-    where = "the calls" if isinstance(calls, pd.DataFrame) else str(calls)
+    """Compare calls with the truth.
+
+    Parameters
+    ----------
+    truth, calls
+        An ancestry file or a table of tracts, or several for other chromosomes or people.
+    map
+        Genetic map files, `GRCh37`, `GRCh38` or `flat:RATE`.
+    sites
+        VCF or BCF files whose records are the sites to count.
+    weight
+        `bp`, `cm` or `sites`. The default is sites if they are given, else cM with a map, else bp.
+    same_phase
+        Whether the haplotypes of the truth and the calls correspond, which adds haploid accuracy.
+    jobs
+        Cores to use. The default is all.
+
+    Returns
+    -------
+    The metrics, each person's concordance and the confusion matrix. Where the truth has no
+    tract nothing is scored; where the calls have none, they are wrong.
+
+    Raises
+    ------
+    InputError
+        If the calls lack one of the truth's people or chromosomes, or `infer` found some of
+        those people among the model's references.
+    """
+    truths, callsets = _sources(truth, "--truth"), _sources(calls, "--calls")
     with using_jobs(jobs):
         ruler = _ruler(weight, as_paths(map), as_paths(sites))
-        true, called = _tracts(truth), _tracts(calls)
-        if not isinstance(calls, pd.DataFrame):
-            _refuse_references(Path(calls), true)
+        called = _join(callsets, [_read_calls(source) for source in callsets])
+        positions = ruler.positions if sites and ruler.positions else {}
+        true = _join(truths, [_read_truth(source, called, positions) for source in truths])
+        for source in callsets:
+            if isinstance(source, Path):
+                _refuse_references(source, true)
         if true.chromosomes == (UNNAMED_CHROMOSOME,) and len(called.chromosomes) == 1:
             true = replace(true, chromosomes=called.chromosomes)
-        scores = score_tracts(true, called, ruler, where)
+        _check_map(ruler, true)
+        uncalled = set(np.delete(called.samples, np.unique(called.person)).tolist())
+        if uncalled := uncalled & set(true.samples):
+            log.warning("%s have no tracts in the calls, and score zero.", some(sorted(uncalled)))
+        scores = score_tracts(true, called, ruler, _name(callsets))
     if not scores.confusion.any():
         raise InputError(
             "the truth covers nothing that counts. Check that --sites and --map fit its build."

@@ -18,6 +18,7 @@ _PLAUSIBLE_CM_PER_MB = (0.05, 100)
 _STRETCH_BP = 10_000_000
 _SHORTEST_JUDGED_BP = 1_000_000
 _LEAST_COVERED = 0.25
+_WHOLE_MAP = "Give a whole map of the same genome build, or leave that chromosome out."
 
 
 @record
@@ -81,11 +82,16 @@ class GeneticMap:
         if all(faults):
             raise InputError(faults[0])
 
-    def check_rate(self, chromosome: str, first_bp: float, last_bp: float) -> None:
-        """Refuse an implausible rate around the stretch of a chromosome that is in use."""
+    def check_stretch(self, chromosome: str, first_bp: float, last_bp: float) -> None:
+        """Refuse a map that misses the stretch in use, or whose rate around it is implausible."""
         if ANY_CHROMOSOME in self.points:
             return
         start, end = self.points_on(chromosome)[0, [0, -1]]
+        if last_bp < start or end < first_bp:
+            raise InputError(
+                f"{self.name}: on chromosome {chromosome} the map runs from {start:,.0f} to "
+                f"{end:,.0f}, and the data from {first_bp:,.0f} to {last_bp:,.0f}. {_WHOLE_MAP}"
+            )
         first_bp = max(min(first_bp, min(last_bp, end) - _STRETCH_BP), start)
         last_bp = min(max(last_bp, first_bp + _STRETCH_BP), end)
         judged = last_bp - first_bp >= _SHORTEST_JUDGED_BP
@@ -119,10 +125,9 @@ class GeneticMap:
             raise InputError(
                 f"{self.name}: on chromosome {chromosome} the map runs from {start:,.0f} to "
                 f"{end:,.0f} and covers {covered:,} of the {len(positions):,} sites, which run "
-                f"from {positions[0]:,.0f} to {positions[-1]:,.0f}. Give a whole map of the same "
-                "genome build, or leave that chromosome out."
+                f"from {positions[0]:,.0f} to {positions[-1]:,.0f}. {_WHOLE_MAP}"
             )
-        self.check_rate(chromosome, positions[0], positions[-1])
+        self.check_stretch(chromosome, positions[0], positions[-1])
         return len(positions) - covered
 
     def points_on(self, chromosome: str) -> Array:

@@ -1,7 +1,6 @@
 """Numbered populations, as the headers of RFMix's and FLARE's files list them."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from urllib.parse import unquote
 
@@ -32,7 +31,7 @@ def parse_codes(listing: str) -> dict[int, str]:
     pairs = re.findall(r"([^\s,;].*?)=(\d{1,3})(?:[\s,;]+|$)", listing) or [
         pair[::-1] for pair in re.findall(r"\b(\d{1,3})[=:]([^\s,;]+)", listing)
     ]
-    return {int(code): unicodedata.normalize("NFC", unquote(name)) for name, code in pairs}
+    return {int(code): unquote(name) for name, code in pairs}
 
 
 def code_numbers(codes: Array, listed: Mapping[int, str]) -> tuple[Array, Array]:

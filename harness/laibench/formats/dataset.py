@@ -11,12 +11,13 @@ from laibench.core.panel import Panel
 from laibench.core.parallel import parallel_map
 from laibench.core.sites import Sites
 from laibench.formats.maps import write_map
+from laibench.formats.table import write_tab_separated
 from laibench.formats.vcf_writer import write_vcf
 
 
 def write_labels(path: Path, panel: Panel) -> None:
     labels = pd.DataFrame({"sample": panel.genotypes.samples, "population": panel.labels})
-    labels.to_csv(path, sep="\t", index=False, header=False, lineterminator="\n")
+    write_tab_separated(labels, path, header=False)
 
 
 def write_dataset(

@@ -177,7 +177,7 @@ def read_hierarchy(path: Path, populations: Sequence[str]) -> dict[str, str]:
     """Each name's parent, from rows of child and parent."""
     parents: dict[str, str] = {}
     for line, row in read_rows(path)[0].items():
-        if len(row) < 2 or row[0].startswith("#"):
+        if len(row) < 2 or (row[0].startswith("#") and row[0] not in populations):
             continue
         if parents.setdefault(row[0], row[1]) != row[1]:
             raise InputError(f"{path}, line {line}: {row[0]} has two parents. Keep one.")

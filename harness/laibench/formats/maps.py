@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,27 +13,34 @@ from laibench.core.arrays import Array
 from laibench.core.errors import InputError
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME, GeneticMap
 from laibench.core.sites import Sites, chromosome_key, is_autosome
-from laibench.formats.table import Columns, Table, is_number, plain
+from laibench.formats.table import Columns, Table, is_number, plain, typed_numbers
 
 BUNDLED_MAPS = {
     name.casefold(): Path(__file__).with_name("data") / f"{name}.tsv.gz"
     for name in ("GRCh37", "GRCh38")
 }
+# Rates that are rounded, or taken over the interval before, still sum to about the cM.
+_RATE_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
 class _Layout:
-    """Column numbers. A sex-specific map has two columns of cM, which are averaged."""
+    """Column numbers. Two `cm` are the sexes if `sexed`, and otherwise candidates."""
 
     chromosome: int | None
     position: int
     cm: list[int]
+    sexed: bool = False
+
+
+def _is_rate(heading: str) -> bool:
+    return bool(re.search("rate|cmmb|cmpermb", plain(heading)))
 
 
 def _layout_from_header(header: list[str]) -> _Layout | None:
     chromosome, position, cm = [], [], []
     for column, heading in enumerate(map(plain, header)):
-        if re.search("rate|cmmb|cmpermb", heading):
+        if _is_rate(heading):
             continue
         if re.search("cm|genetic|map|morgan|^gpos|male", heading):
             cm.append(column)
@@ -45,15 +53,12 @@ def _layout_from_header(header: list[str]) -> _Layout | None:
         cm = [column for column in cm if column not in sexed]
     if chromosome[1:] or len(position) != 1 or not (len(cm) == 1 or len(cm) == len(sexed) == 2):
         return None
-    return _Layout(chromosome[0] if chromosome else None, position[0], cm)
+    return _Layout(chromosome[0] if chromosome else None, position[0], cm, len(cm) == 2)
 
 
 def _layout_from_values(table: Table) -> _Layout:
     cells = list(zip(*table.head, strict=False))
-    values = {
-        column: pd.to_numeric(pd.Series(texts).str.replace(",", "."), errors="coerce").to_numpy()
-        for column, texts in enumerate(cells)
-    }
+    values = {column: typed_numbers(pd.Series(texts)) for column, texts in enumerate(cells)}
     numeric = [column for column in values if np.isfinite(values[column]).all()]
     whole = [column for column in numeric if (values[column] % 1 == 0).all()]
     if whole and len(cells) <= 4:
@@ -61,12 +66,17 @@ def _layout_from_values(table: Table) -> _Layout:
         others = [column for column in values if column != position]
         named = len(others) > 1 and (others[0] in whole or others[0] not in numeric)
         cm = [column for column in others[named:] if column in numeric]
-        onward = np.diff(values[position]) > 0
-        rising = [column for column in cm if (np.diff(values[column])[onward] >= 0).all()]
-        sexed = named and position == 1 and len(rising) == 2
+        if table.above:
+            rates = {at for at, heading in enumerate(table.above[-1]) if _is_rate(heading)}
+            if len(table.above[-1]) == len(cells) and cm and rates >= set(cm):
+                raise InputError(
+                    f"{table.path}: the map has rates, but no column of cumulative cM. Add one, "
+                    "headed cM."
+                )
         # Two columns are a position and cM only if the second is no chromosome number.
         if cm and not (cm[-1] in whole and cm[-1] < position and len(cells) == 2):
-            return _Layout(others[0] if named else None, position, cm if sexed else cm[-1:])
+            is_plink = named and position == 3
+            return _Layout(others[0] if named else None, position, cm[-1:] if is_plink else cm)
     raise InputError(
         f"{table.path}: cannot tell which columns hold the positions and the cM. "
         "Add a header such as: chrom pos cM."
@@ -87,6 +97,37 @@ def _points(columns: Columns, rows: Array, position: Array, cm: Array) -> Array:
     return np.array([position[rows], np.maximum.accumulate(cm[rows])])
 
 
+def _is_rate_of(rate: Array, cm: Array, position: Array) -> bool:
+    """Whether `rate` holds the cM/Mb from each row to the next, as in HapMap's layout."""
+    onward = (np.diff(position) > 0) & (np.diff(cm) >= 0)
+    steps, implied = np.diff(cm)[onward], (rate[:-1] * np.diff(position) / 1e6)[onward]
+    return bool(np.abs(steps - implied).sum() < _RATE_TOLERANCE * steps.sum())
+
+
+def _centimorgans(
+    columns: Columns, layout: _Layout, position: Array, chromosomes: dict[str, Array]
+) -> Array:
+    """Of two candidates, the cM are the one whose rate is the other, or else that rises."""
+    values = [columns.numbers(column, "centimorgans") for column in layout.cm]
+    if layout.sexed or len(values) == 1:
+        return np.asarray(np.mean(values, axis=0))
+    rising = []
+    for cm in values:
+        if any(_is_rate_of(rate, cm, position) for rate in values if rate is not cm):
+            return cm
+        with suppress(InputError):
+            points = [_points(columns, rows, position, cm) for rows in chromosomes.values()]
+            if any(line[1, -1] > line[1, 0] for line in points):
+                rising.append(cm)
+    if len(rising) > 1:
+        raise InputError(
+            f"{columns.where}: the columns are ambiguous, since {layout.cm[0] + 1} and "
+            f"{layout.cm[1] + 1} could both be the cM. Add a header such as `chrom pos cM other`, "
+            "or for two sexes `chrom pos male_cM female_cM`."
+        )
+    return rising[0] if rising else values[-1]
+
+
 def _read_points(path: Path) -> dict[str, Array]:
     table = Table.open(path, lambda row: sum(map(is_number, row)) >= 2, "positions and cM")
     header = table.header(
@@ -95,16 +136,15 @@ def _read_points(path: Path) -> dict[str, Array]:
     layout = (header and _layout_from_header(header)) or _layout_from_values(table)
     columns = table.load([] if layout.chromosome is None else [layout.chromosome])
     position = columns.numbers(layout.position, "a position in base pairs", whole=True)
-    cm = np.mean([columns.numbers(column, "centimorgans") for column in layout.cm], axis=0)
-    if layout.chromosome is None:
-        return {UNNAMED_CHROMOSOME: _points(columns, np.arange(len(cm)), position, cm)}
-    names, number = columns.names(layout.chromosome, "a chromosome")
-    keys, key = np.unique([chromosome_key(name) for name in names], return_inverse=True)
-    return {
-        name: _points(columns, np.flatnonzero(key[number] == index), position, cm)
-        for index, name in enumerate(keys.tolist())
-        if is_autosome(name)
-    }
+    chromosomes = {UNNAMED_CHROMOSOME: np.arange(len(position))}
+    if layout.chromosome is not None:
+        names, number = columns.names(layout.chromosome, "a chromosome")
+        keys, key = np.unique([chromosome_key(name) for name in names], return_inverse=True)
+        order, stops = np.argsort(key[number], kind="stable"), np.cumsum(np.bincount(key[number]))
+        by_key = zip(keys.tolist(), np.split(order, stops[:-1]), strict=True)
+        chromosomes = {name: rows for name, rows in by_key if is_autosome(name)}
+    cm = _centimorgans(columns, layout, position, chromosomes)
+    return {name: _points(columns, rows, position, cm) for name, rows in chromosomes.items()}
 
 
 def map_files(specs: Sequence[str | Path]) -> list[Path]:
@@ -116,6 +156,8 @@ def map_files(specs: Sequence[str | Path]) -> list[Path]:
 def read_map(specs: Sequence[str | Path]) -> GeneticMap:
     """A map from files, `GRCh37`, `GRCh38` or `flat:RATE`. With none, 1 cM/Mb."""
     name = ", ".join(map(str, specs)) or "flat:1"
+    if len(specs) > 1 and len(map_files(specs)) < len(specs):
+        raise InputError(f"{name}: a flat rate is for every chromosome. Give it as the only map.")
     if not map_files(specs):
         rate = name.partition(":")[2]
         if not re.fullmatch(r"\d*\.?\d+(e-?\d)?", rate) or float(rate) == 0:

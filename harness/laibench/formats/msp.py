@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from laibench.core.arrays import Array, run_starts
 from laibench.core.errors import InputError
@@ -12,9 +14,8 @@ from laibench.core.sites import Contigs
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
 from laibench.formats.codes import NO_CALL, code_numbers, list_codes, parse_codes
-from laibench.formats.table import Table, is_number, plain
-from laibench.formats.text import open_text
-from laibench.formats.tracts import checked_tracts
+from laibench.formats.table import Columns, iterate_rows, plain, typed_numbers
+from laibench.formats.tracts import checked_tracts, join_files
 
 MSP_MARK = "#Subpopulation order/codes:"
 _WINDOW_COLUMNS = ("#chm", "spos", "epos", "sgpos", "egpos", "n snps")
@@ -22,51 +23,109 @@ _WINDOW_COLUMNS = ("#chm", "spos", "epos", "sgpos", "egpos", "n snps")
 Row = tuple[str, int, int, str, str, int]
 
 
-def _population_codes(path: Path) -> dict[int, str]:
-    with open_text(path) as stream:
-        line = next(line for line in stream if MSP_MARK in line).partition(MSP_MARK)[2]
-    return parse_codes(line)
+def is_msp_header(row: list[str]) -> bool:
+    return [plain(cell) for cell in row if cell != "#"][:2] == ["chm", "spos"]
+
+
+@dataclass
+class _Section:
+    """A header and its rows. Files that were joined have several, each with its own codes."""
+
+    path: Path
+    codes: dict[int, str]
+    haplotypes: list[str]
+    leading: int
+    windows: dict[int, list[str]] = field(default_factory=dict)
+    calls: list[Array] = field(default_factory=list)
+
+    def add(self, line: int, row: list[str]) -> None:
+        if len(row) != self.leading + len(self.haplotypes):
+            raise InputError(
+                f"{self.path}, line {line}: the row has {len(row):,} cells and the header "
+                f"{self.leading + len(self.haplotypes):,}. The file may be truncated."
+            )
+        cells = row[self.leading :]
+        try:
+            codes = np.array(cells, float)
+        except ValueError:
+            codes = typed_numbers(pd.Series(cells))
+        calls, known = code_numbers(codes, self.codes)
+        if not known.all():
+            raise InputError(
+                f"{self.path}, line {line}: {cells[known.argmin()]!r} is not among the population "
+                "codes of the line above the header."
+            )
+        self.windows[line] = row[: self.leading]
+        self.calls.append(calls.astype(np.int16))
+
+    def tracts(self) -> Tracts:
+        columns = Columns(str(self.path), pd.DataFrame.from_dict(self.windows, orient="index"))
+        chromosomes, chromosome = columns.names(0, "a chromosome")
+        first_bp, last_bp = (columns.numbers(at, "a position", whole=True) for at in (1, 2))
+        if self.leading == len(_WINDOW_COLUMNS):
+            # A row of one site cannot end on a later one, so its end is exclusive.
+            last_bp -= (last_bp == first_bp + 1) & (typed_numbers(columns.frame[5]) == 1)
+        order = np.lexsort((first_bp, chromosome))
+        chromosome, first_bp, last_bp = chromosome[order], first_bp[order], last_bp[order]
+        opens = run_starts(chromosome)
+        last_bp = np.where(np.roll(opens, -1), last_bp, np.roll(first_bp, -1) - 1)
+
+        calls = np.stack([self.calls[at] for at in order], axis=1)
+        starts = opens | (calls != np.roll(calls, 1, axis=1))
+        column, first = np.nonzero(starts)
+        last = np.nonzero(np.roll(starts, -1, axis=1))[1]
+        person, samples = pd.factorize(np.array([name[:-2] for name in self.haplotypes], object))
+        return checked_tracts(
+            str(self.path),
+            (tuple(samples), person[column]),
+            np.array([int(name[-1]) for name in self.haplotypes])[column],
+            (chromosomes, chromosome[first]),
+            (first_bp[first], last_bp[last]),
+            (tuple(self.codes.values()), calls[column, first]),
+        )
+
+
+def _open_section(path: Path, line: int, header: list[str], codes: dict[int, str]) -> _Section:
+    if not codes:
+        raise InputError(
+            f"{path}, line {line}: no line above this header says what the codes mean. "
+            f"Add one such as: {MSP_MARK} AFR=0 EUR=1"
+        )
+    # Separated by spaces, `n snps` is two cells.
+    header = [cell for cell in header if cell not in ("#", "snps")]
+    haplotypes = [name for name in header if re.fullmatch(r".+\.[01]", name)]
+    leading = len(header) - len(haplotypes)
+    if not haplotypes or leading < 3 or header[leading:] != haplotypes:
+        raise InputError(
+            f"{path}, line {line}: expected {', '.join(_WINDOW_COLUMNS)}, and then a column for "
+            "each haplotype, such as NA19700.0 and NA19700.1."
+        )
+    return _Section(path, codes, haplotypes, leading)
 
 
 def read_msp(path: Path) -> Tracts:
-    """RFMix's windows are half-open and Gnomix's are closed. In both a window lasts until the
-    next one starts, and a chromosome's last window includes its end."""
-    codes = _population_codes(path)
-    fixed = len(_WINDOW_COLUMNS)
-    table = Table.open(path, lambda row: len(row) > fixed and is_number(row[1]), "windows")
-    header = table.header(lambda row: plain(row[0]) == "chm") or []
-    headings = [name.rpartition(".") for name in header if re.fullmatch(r".+\.[01]", name)]
-    if not codes or not headings or len(headings) != max(map(len, table.head)) - fixed:
-        raise InputError(f"{path}: the two header lines do not describe the columns below them.")
-    columns = table.load([0])
-    chromosomes, chromosome = columns.names(0, "a chromosome")
-    first_bp, last_bp = (columns.numbers(at, "a position", whole=True) for at in (1, 2))
-    order = np.lexsort((first_bp, chromosome))
-    chromosome, first_bp, last_bp = chromosome[order], first_bp[order], last_bp[order]
-    # A row of one site cannot end on a later one, so its end is exclusive.
-    last_bp -= (last_bp == first_bp + 1) & (columns.numbers(5, "a count")[order] == 1)
-    opens = run_starts(chromosome)
-    last_bp = np.where(np.roll(opens, -1), last_bp, np.roll(first_bp, -1) - 1)
+    """Read window calls.
 
-    samples = {sample: None for sample, _, _ in headings}
-    person = {sample: number for number, sample in enumerate(samples)}
-    runs = []
-    for at, (sample, _, haplotype) in enumerate(headings, fixed):
-        code, known = code_numbers(columns.numbers(at, "a population code", whole=True), codes)
-        columns.check(known, at, "a code from the first line")
-        code = code[order]
-        starts = run_starts(chromosome, code)
-        rows = chromosome[starts], first_bp[starts], last_bp[np.roll(starts, -1)], code[starts]
-        runs.append(np.broadcast_arrays(person[sample], int(haplotype), *rows))
-    who, haplotypes, where, first, last, population = np.concatenate(runs, axis=1)
-    return checked_tracts(
-        str(path),
-        (tuple(samples), who),
-        haplotypes,
-        (chromosomes, where),
-        (first, last),
-        (tuple(codes.values()), population),
-    )
+    RFMix's windows are half-open and Gnomix's are closed. In both a window lasts until the next
+    one starts, and a chromosome's last window includes its end.
+    """
+    sections: list[_Section] = []
+    codes: dict[int, str] = {}
+    for line, row in iterate_rows(path):
+        if is_msp_header(row):
+            sections.append(_open_section(path, line, row, codes))
+        elif row[0].lstrip("\ufeff").startswith("#"):
+            listing = re.match(r"[^:=]*(?:code|ancestr|popul)[^:=]*[:=](.*)", " ".join(row), re.I)
+            if listing and (listed := parse_codes(listing[1])):
+                codes = listed
+                if sections:
+                    sections.append(replace(sections[-1], codes=codes, windows={}, calls=[]))
+        elif sections:
+            sections[-1].add(line, row)
+    parts = [section.tracts() for section in sections if section.calls]
+    if not parts:
+        raise InputError(f"{path}: the file holds no windows.")
+    return join_files(str(path), parts)
 
 
 def _rows(windows: Windows, contigs: Contigs) -> Iterator[tuple[Row, int | None]]:

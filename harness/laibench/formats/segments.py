@@ -1,6 +1,8 @@
 """The formats that list each haplotype's segments: haptools (.bp) and Recomb-Mix."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,14 @@ import pandas as pd
 from laibench.core.arrays import Array
 from laibench.core.errors import InputError
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME
+from laibench.core.sites import chromosome_key
 from laibench.core.tracts import Tracts
 from laibench.formats.text import open_text
 from laibench.formats.tracts import checked_tracts
 
 RECOMBMIX_MARK = "#Ancestry"
+# How haptools says that a segment runs to the end of its chromosome.
+_OPEN_END = 2**31 - 1
 _POSITION = r"(\d{1,10})"
 
 Segment = tuple[str, int, str, int, int, str]
@@ -63,6 +68,39 @@ def read_haptools(path: Path) -> Tracts:
                     "segment: population, chromosome, end in bp, end in cM."
                 )
     return _tracts(path, segments)
+
+
+def close_ends(haptools: Tracts, other: Tracts, sites: Mapping[str, Array]) -> Tracts:
+    """Give haptools' chromosomes the starts and ends that its file does not state.
+
+    Parameters
+    ----------
+    haptools
+        Tracts from `read_haptools`.
+    other, sites
+        Tracts of the same genome, and positions by chromosome key.
+
+    Returns
+    -------
+    The tracts, from the first position that any of the three names to the last.
+    """
+    known: dict[str, list[int]] = {key: [at[0], at[-1]] for key, at in sites.items()}
+    for tracts, unstated in ((haptools, (1, _OPEN_END)), (other, (_OPEN_END,))):
+        positions = pd.Series(
+            np.append(tracts.first_bp, tracts.last_bp), np.tile(tracts.chromosome, 2)
+        )
+        stated = positions[~positions.isin(unstated)].groupby(level=0).agg(["min", "max"])
+        for number, *extent in stated.itertuples():
+            name = tracts.chromosomes[number]
+            name = haptools.chromosomes[0] if name == UNNAMED_CHROMOSOME else name
+            known.setdefault(chromosome_key(name), []).extend(extent)
+    extents = [known.get(chromosome_key(name), [1, _OPEN_END]) for name in haptools.chromosomes]
+    start, end = np.array([(min(at), max(at)) for at in extents])[haptools.chromosome].T
+    return replace(
+        haptools,
+        first_bp=haptools.first_bp.clip(start, haptools.last_bp),
+        last_bp=np.minimum(haptools.last_bp, end),
+    )
 
 
 def read_recombmix(path: Path, chromosome: str = UNNAMED_CHROMOSOME) -> Tracts:

@@ -4,9 +4,9 @@ import csv
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -21,6 +21,9 @@ _HEAD_LINES = 200
 _SPACES = " "
 _THOUSANDS = "[0-9]{1,3}(?:[,. '\u00a0\u202f][0-9]{3})+"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+RowTest = Callable[[list[str]], bool]
 
 
 def plain(heading: str) -> str:
@@ -47,30 +50,80 @@ def _separator(lines: list[str]) -> str:
     return _SPACES
 
 
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"').strip() if quoted else cell
+
+
 def _split(line: str, separator: str) -> list[str]:
-    if separator == _SPACES:
+    """Between tabs, a quote that does not enclose a whole cell is part of a name."""
+    if separator == "\t":
+        cells = [cell.strip() for cell in line.split("\t")]
+        cells = [*map(_unquoted, cells)] if '"' in line else cells
+    else:
         line = line.replace("\t", " ").strip()
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    cells = [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def read_rows(path: Path, lines: int | None = None) -> tuple[dict[int, list[str]], str]:
-    """The rows that are not blank, by line number, and the separator."""
-    with open_text(path) as stream:
-        text = list(islice(stream, lines))
-    if any("\0" in line for line in text):
+def _head(path: Path, stream: TextIO) -> tuple[list[str], str]:
+    """The first lines, and the separator that they use."""
+    lines = list(islice(stream, _HEAD_LINES))
+    if any("\0" in line for line in lines):
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
-    separator = _separator(text[:_HEAD_LINES])
+    return lines, _separator(lines)
+
+
+def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     try:
-        rows = {n: cells for n, line in enumerate(text, 1) if (cells := _split(line, separator))}
+        for number, line in enumerate(lines, 1):
+            if cells := _split(line, separator):
+                yield number, cells
     except csv.Error as error:
         raise InputError(f"{path}: this is not a table ({error}).") from None
+
+
+def iterate_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, after its line number, without holding the file in memory."""
+    with open_text(path) as stream:
+        head, separator = _head(path, stream)
+        yield from _rows(path, chain(head, stream), separator)
+
+
+def read_rows(path: Path, whole: bool = True) -> tuple[dict[int, list[str]], str]:
+    """The rows that are not blank, by line number, and the separator. Accents are composed."""
+    with open_text(path) as stream:
+        head, separator = _head(path, stream)
+        lines = (
+            unicodedata.normalize("NFC", line) for line in chain(head, stream if whole else ())
+        )
+        rows = dict(_rows(path, lines, separator))
     if not rows:
         raise InputError(f"{path}: the file is empty.")
     return rows, separator
+
+
+def starts_with_hash(row: list[str]) -> bool:
+    return row[0].startswith("#")
+
+
+def _typed(cell: object) -> str:
+    """A cell that pandas has read, as it was typed. A byte-order mark is left by joining files."""
+    return _unquoted(str(cell).strip().removeprefix("\ufeff"))
+
+
+def typed_numbers(cells: "pd.Series[str]", whole: bool = False) -> Array:
+    """NaN where a cell is no number. Commas are decimal, or in whole numbers group thousands."""
+    text = cells.astype(str).str.strip('" \t')
+    if whole:
+        text = text.mask(
+            text.str.fullmatch(_THOUSANDS, na=False), text.str.replace(r"\D", "", regex=True)
+        )
+    values = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
+    return values.to_numpy(dtype=float, na_value=np.nan)
 
 
 @dataclass(frozen=True)
@@ -82,18 +135,21 @@ class Table:
     above: list[list[str]]
     head: list[list[str]]
     first_line: int
+    is_comment: RowTest
 
     @classmethod
-    def open(cls, path: Path, is_data: Callable[[list[str]], bool], expected: str) -> "Table":
+    def open(
+        cls, path: Path, is_data: RowTest, expected: str, is_comment: RowTest = starts_with_hash
+    ) -> "Table":
         """Find the first row that `is_data`. Titles and headers lie above it."""
-        rows, separator = read_rows(path, _HEAD_LINES)
-        data = {n: row for n, row in rows.items() if not row[0].startswith("#") and is_data(row)}
+        rows, separator = read_rows(path, whole=False)
+        data = {n: row for n, row in rows.items() if not is_comment(row) and is_data(row)}
         if not data:
             raise InputError(f"{path}: found no rows of {expected}.")
         above = [row for line, row in rows.items() if line < min(data)]
-        return cls(path, separator, above, list(data.values()), min(data))
+        return cls(path, separator, above, list(data.values()), min(data), is_comment)
 
-    def header(self, is_header: Callable[[list[str]], bool]) -> list[str] | None:
+    def header(self, is_header: RowTest) -> list[str] | None:
         """The nearest row above the data that `is_header`."""
         for place, row in reversed(list(enumerate(self.above))):
             cells = row[1:] if row[0] == "#" else row
@@ -105,7 +161,10 @@ class Table:
         return None
 
     def load(self, text_columns: Iterable[int]) -> "Columns":
-        """Read all the data. Cells in `text_columns` are kept as typed."""
+        """Read all the data. Cells in `text_columns` are kept as typed.
+
+        A line from above the data may come again, as it does when files are joined.
+        """
         width = max(len(row) for row in self.head)
         try:
             with open_text(self.path) as stream, warnings.catch_warnings(action="ignore"):
@@ -119,7 +178,8 @@ class Table:
                     usecols=range(width),
                     dtype=dict.fromkeys(text_columns, "category"),
                     keep_default_na=False,
-                    na_values=[""],
+                    na_values=["", '""'],
+                    quoting=csv.QUOTE_NONE if self.separator == "\t" else csv.QUOTE_MINIMAL,
                     skip_blank_lines=False,
                     skipinitialspace=True,
                 )
@@ -128,7 +188,13 @@ class Table:
         frame.index += self.first_line
         ignored = frame.isna().all(axis=1)
         if not pd.api.types.is_numeric_dtype(frame[0]):
-            ignored |= frame[0].isin([c for c in frame[0].unique() if str(c).startswith("#")])
+            above = [row[:width] for row in self.above]
+            openings = {row[0] for row in above}
+            first_cells = {cell: _typed(cell) for cell in frame[0].dropna().unique()}
+            suspects = [c for c, text in first_cells.items() if text[:1] == "#" or text in openings]
+            for line, *cells in frame[frame[0].isin(suspects)].itertuples():
+                row = [_typed(cell) for cell in cells if pd.notna(cell)]
+                ignored[line] = self.is_comment(row) or row in above
         return Columns(str(self.path), frame[~ignored] if ignored.any() else frame)
 
 
@@ -138,6 +204,7 @@ class Columns:
 
     where: str
     frame: pd.DataFrame
+    text: Callable[[object], str] = _typed
 
     def refuse(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.where}, line {self.frame.index[row]}: {problem}")
@@ -153,22 +220,33 @@ class Columns:
         """The distinct names in order of appearance, and each row's number among them."""
         codes, typed = pd.factorize(self.frame[column])
         self.check(codes >= 0, column, expected)
-        merged, names = pd.factorize(np.array([str(name).strip() for name in typed], object))
+        merged, names = pd.factorize(np.array([self.text(name) for name in typed], object))
         return tuple(names), merged.astype(np.int32)[codes]
 
     def numbers(self, column: int, expected: str, whole: bool = False) -> Array:
         cells = self.frame[column]
-        if not pd.api.types.is_numeric_dtype(cells):
-            text = cells.astype(str).str.strip()
-            if whole:
-                grouped = text.str.fullmatch(_THOUSANDS)
-                text = text.mask(grouped, text.str.replace(r"\D", "", regex=True))
-            cells = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
-        values = cells.to_numpy(dtype=float, na_value=np.nan)
+        if pd.api.types.is_numeric_dtype(cells):
+            values = cells.to_numpy(dtype=float, na_value=np.nan)
+        else:
+            values = typed_numbers(cells, whole)
         self.check(np.isfinite(values), column, expected)
         if whole:
             self.check((values % 1 == 0) & (values >= 0) & (values < 2**36), column, expected)
         return values.astype(np.int64) if whole else values
+
+
+def _for_tabs(name: object) -> str:
+    text = re.sub(r"[\t\r\n]", " ", str(name))
+    return '"' + text.replace('"', '""') + '"' if _QUOTED.fullmatch(text) else text
+
+
+def write_tab_separated(frame: pd.DataFrame, target: Path | TextIO, header: bool) -> None:
+    """Write names as they are. Only one that is itself enclosed in quotes gets quoted."""
+    names = frame.select_dtypes(exclude=["number", "bool"]).columns
+    frame = frame.assign(**{name: frame[name].astype("category").map(_for_tabs) for name in names})
+    frame.to_csv(
+        target, sep="\t", index=False, header=header, quoting=csv.QUOTE_NONE, lineterminator="\n"
+    )
 
 
 def _as_text(cell: object) -> object:

@@ -9,11 +9,19 @@ from typing import TextIO
 
 from laibench.core.errors import InputError
 
+_BUNDLES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".zip")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 file, gzipped if its name ends in .gz."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    """A UTF-8 file, gzipped if its name ends in .gz or .bgz."""
+    name = path.name.lower()
+    if name.endswith(_BUNDLES):
+        raise InputError(f"{path}: this is an archive. Unpack it, and give the files inside.")
+    if name.endswith(_WORKBOOKS):
+        raise InputError(f"{path}: this is a spreadsheet. Save it as CSV in UTF-8.")
+    opener = gzip.open if name.endswith((".gz", ".bgz")) else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as stream:
             yield stream

@@ -1,8 +1,11 @@
 """Tracts files, and BED with the same columns."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -11,7 +14,14 @@ from laibench.core.arrays import Array
 from laibench.core.errors import InputError
 from laibench.core.sites import chromosome_key
 from laibench.core.tracts import COLUMNS, Tracts
-from laibench.formats.table import Columns, Table, find_column, is_number
+from laibench.formats.table import (
+    Columns,
+    Table,
+    find_column,
+    is_number,
+    starts_with_hash,
+    write_tab_separated,
+)
 
 BED_COLUMNS = ("chrom", "first_bp", "last_bp", "population", "sample", "haplotype")
 _HEADINGS = {
@@ -24,6 +34,15 @@ _HEADINGS = {
 }
 _BED_HEADINGS = _HEADINGS | {"first_bp": ("chromstart", "start"), "last_bp": ("chromend", "end")}
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+
+def _one_spelling(
+    names: Sequence[str], number: Array, key: Callable[[str], str]
+) -> tuple[tuple[str, ...], Array]:
+    """Names with the same key become the first of them. The number -1 stays."""
+    place, _ = pd.factorize(np.array([*map(key, names)], object))
+    firsts = np.unique(place, return_index=True)[1]
+    return tuple(names[at] for at in firsts), np.append(place, -1).astype(np.int32)[number]
 
 
 def checked_tracts(
@@ -41,10 +60,8 @@ def checked_tracts(
     """
     if not len(haplotype):
         raise InputError(f"{where}: the file holds no tracts.")
-    spelling: dict[str, str] = {}
-    names = [spelling.setdefault(chromosome_key(name), name) for name in chromosomes[0]]
-    distinct = tuple(spelling.values())
-    chromosome = np.array([distinct.index(name) for name in names], np.int32)[chromosomes[1]]
+    distinct, chromosome = _one_spelling(*chromosomes, chromosome_key)
+    populations = _one_spelling([normalize("NFC", n) for n in populations[0]], populations[1], str)
     phased = np.ones(len(samples[0]), bool)
     if unphased_rows is not None:
         phased[samples[1][unphased_rows]] = False
@@ -64,6 +81,22 @@ def checked_tracts(
                 f"{tracts.first_bp[row]} {fault}. Correct it."
             )
     return tracts.take_rows(tracts.population >= 0).merged()
+
+
+def join_files(where: str, parts: Sequence[Tracts]) -> Tracts:
+    """One table from files of other chromosomes or other people. Overlaps are refused."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = Tracts.join(parts)
+    tracts = checked_tracts(
+        where,
+        (joined.samples, joined.person),
+        joined.haplotype,
+        (joined.chromosomes, joined.chromosome),
+        (joined.first_bp, joined.last_bp),
+        (joined.populations, joined.population),
+    )
+    return replace(tracts, phased=joined.phased)
 
 
 def _from_columns(columns: Columns, at: Mapping[str, int], first_base: int) -> Tracts:
@@ -102,10 +135,20 @@ def _locate(
     return {name: column for name, column in found.items() if column is not None}
 
 
+def _is_tract(row: list[str]) -> bool:
+    return len(row) >= 5 and sum(map(is_number, row)) >= 2
+
+
+def _is_comment(row: list[str]) -> bool:
+    """A whole tract after a `#` and no space is of a sample whose name starts so."""
+    named = re.match(r"#[^\s#]", row[0]) and len(row) >= 6 and is_number(row[1])
+    return starts_with_hash(row) and not (named and _is_tract(row))
+
+
 def read_tracts(path: Path, bed: bool = False) -> Tracts:
     """Read tracts, or with `bed` half-open intervals that count from zero."""
     expected = ", ".join(BED_COLUMNS if bed else COLUMNS)
-    table = Table.open(path, lambda row: len(row) >= 5 and sum(map(is_number, row)) >= 2, expected)
+    table = Table.open(path, _is_tract, expected, starts_with_hash if bed else _is_comment)
     headings = _BED_HEADINGS if bed else _HEADINGS
     header = table.header(
         lambda row: sum(find_column(row, names) is not None for names in headings.values()) >= 3
@@ -124,7 +167,8 @@ def read_tracts(path: Path, bed: bool = False) -> Tracts:
 
 def tracts_from_frame(frame: pd.DataFrame) -> Tracts:
     at = _locate("the table", [str(name) for name in frame.columns], _HEADINGS)
-    return _from_columns(Columns("the table", frame.set_axis(range(frame.shape[1]), axis=1)), at, 1)
+    numbered = frame.set_axis(range(frame.shape[1]), axis=1)
+    return _from_columns(Columns("the table", numbered, lambda cell: str(cell).strip()), at, 1)
 
 
 def write_tracts(
@@ -134,7 +178,7 @@ def write_tracts(
     frame = tracts.to_frame()
     if mark_phase or "phased" in frame:
         frame["phased"] = np.where(tracts.phased[tracts.person], "true", "false")
-    frame.to_csv(target, sep="\t", index=False, header=header, lineterminator="\n")
+    write_tab_separated(frame, target, header)
 
 
 def write_bed(stream: TextIO, tracts: Tracts, header: bool) -> None:
@@ -142,4 +186,4 @@ def write_bed(stream: TextIO, tracts: Tracts, header: bool) -> None:
     frame["phased"] = np.where(tracts.phased[tracts.person], "true", "false")
     if header:
         stream.write("#chrom\tchromStart\tchromEnd\tpopulation\tsample\thaplotype\tphased\n")
-    frame.to_csv(stream, sep="\t", index=False, header=False, lineterminator="\n")
+    write_tab_separated(frame, stream, header=False)

@@ -106,7 +106,7 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     chromosomes = natural_order({list(extents)[number] for number in numbers} or extents)
     genetic_map.check_covers(tuple(chromosomes))
     for name in chromosomes:
-        genetic_map.check_rate(name, *extents[name])
+        genetic_map.check_stretch(name, *extents[name])
 
     megabases = {name: (last - first) / 1e6 for name, (first, last) in extents.items()}
     per_genome = source.sites_per_genome or notes.sites_per_genome
