@@ -58,6 +58,7 @@ def test_the_curated_labels_leave_out_the_planted_people(planted, tmp_path):
         panel=planted.genotypes,
         labels=dict(zip(samples, planted.labels, strict=True)),
         out=tmp_path / "out",
+        umap=True,
     )
     people = found.people.set_index("sample")
     dropped = set(samples) - set(read_labels(tmp_path / "out/labels.tsv", samples).population)

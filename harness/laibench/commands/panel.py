@@ -1,5 +1,6 @@
 """`laibench panel`."""
 
+import importlib.util
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from laibench.commands.options import PanelOptions, panel_request
+from laibench.core.errors import InputError
 from laibench.core.fst import hudson_fst
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.kinship import related_threshold_cm
 from laibench.core.panel import Panel
 from laibench.core.parallel import using_jobs
 from laibench.core.progress import log
+from laibench.evaluate.report.cells import percent
 from laibench.evaluate.report.document import (
     Block,
     Heading,
@@ -26,6 +29,8 @@ from laibench.evaluate.report.document import (
 )
 from laibench.formats.folder import output_folder
 from laibench.formats.table import write_for_spreadsheet
+from laibench.methods.folds import FOLDS
+from laibench.panels.admixture import find_admixture
 from laibench.panels.cohorts import GenotypeSource, PathName
 from laibench.panels.loading import LabelSource, load_panel, preflight_lines
 from laibench.panels.relatives import find_relatives, people_to_drop
@@ -48,31 +53,51 @@ class Inspection:
     fst: pd.DataFrame
     hierarchy: dict[str, str]
 
+    def losses(self) -> list[str]:
+        """A sentence on each population that lost most of its people, or is now too small."""
+        sentences = []
+        for name, members in self.people.groupby("population"):
+            kept, size = members["kept"].sum(), len(members)
+            if kept >= size / 2 and not kept < FOLDS <= size:
+                continue
+            flagged = {what: members[flag].sum() for flag, what in _FLAGS.items()}
+            reasons = ", ".join(f"{what}: {count:,}" for what, count in flagged.items() if count)
+            outcome = f"keeps {kept:,} of {size:,} people" if kept else "is removed from labels.tsv"
+            too_few = f", and train needs {FOLDS}" if 0 < kept < FOLDS else ""
+            sentences.append(f"{name} {outcome}{too_few} ({reasons}).")
+        return sentences
 
-def _inspect(loaded: Panel) -> Inspection:
+
+def _inspect(loaded: Panel, umap: bool) -> Inspection:
     from laibench.panels import structure  # scikit-learn is slow to import.
 
     samples, population = np.array(loaded.genotypes.samples), loaded.population
     relatives, fst = find_relatives(loaded), hudson_fst(loaded)
-    dropped = np.isin(samples, people_to_drop(relatives))
+    unrelated = ~np.isin(samples, people_to_drop(relatives))
     twinned = np.isin(
         samples, relatives.loc[relatives["duplicate"].astype(bool), ["first", "second"]]
     )
-    dosages = structure.standardised_dosages(loaded)
-    components = structure.principal_components(dosages)
-    embedding = structure.umap_embedding(components)
-    foreign = structure.foreign_shares(dosages, population, fst)
+    frequencies, overall = structure.common_frequencies(loaded)
+    components = structure.principal_components(frequencies, overall, unrelated)
+    outlying = np.zeros(len(samples), bool)
+    outlying[unrelated] = structure.pca_outliers(components[unrelated], population[unrelated])
+    embedding = structure.umap_embedding(components) if umap else None
+    centimorgans = loaded.genotypes.sites.lengths_cm.sum()
+    admixture = find_admixture(frequencies, population, unrelated, fst, centimorgans)
     people = pd.DataFrame(
         {
             "sample": samples,
             "population": loaded.labels,
-            "duplicate": dropped & twinned,
-            "relative": dropped & ~twinned,
-            "pca_outlier": structure.pca_outliers(components, population),
+            "duplicate": ~unrelated & twinned,
+            "relative": ~unrelated & ~twinned,
+            "pca_outlier": outlying,
             "umap_outlier": embedding is not None
             and structure.umap_outliers(embedding, population, fst),
-            "admixed": foreign > structure.ADMIXED_SHARE,
-            "foreign_share": foreign,
+            "admixed": admixture.admixed,
+            "foreign_share": admixture.share,
+            "foreign_source": np.where(
+                admixture.admixed, np.array(loaded.populations)[admixture.source], ""
+            ),
         }
     )
     people.insert(2, "kept", ~people[list(_FLAGS)].any(axis=1))
@@ -90,22 +115,35 @@ def _blocks(found: Inspection, loaded: Panel, preflight: list[str]) -> Iterator[
     yield Text(
         f"{people['kept'].sum():,} of {len(people):,} people are kept in labels.tsv.", "lead"
     )
-    counts = people.groupby("population")[["kept", *_FLAGS]].sum()
+    yield from (Text(loss, "alert") for loss in found.losses())
+    has_umap = "UMAP1" in people
+    flags = {flag: what for flag, what in _FLAGS.items() if has_umap or flag != "umap_outlier"}
     rows = [
-        [str(name), str(size), *map(str, row)]
-        for name, size, row in zip(counts.index, loaded.sizes, counts.to_numpy(), strict=True)
+        [str(name), str(len(members)), *map(str, members[["kept", *flags]].sum())]
+        for name, members in people.groupby("population")
     ]
-    yield Table(["Population", "People", "Kept", *_FLAGS.values()], rows)
+    yield Table(["Population", "People", "Kept", *flags.values()], rows)
     yield Text(
         f"Of the {len(found.relatives):,} pairs that share over "
         f"{related_threshold_cm(loaded):.3g} cM, "
         "the fewest people needed to break every pair are dropped. An admixed person has over a "
-        "tenth of their ancestry from other continents. One person can have several flags."
-        + ("" if "UMAP1" in people else " UMAP was not run: it needs the `umap` extra."),
+        "tenth of their ancestry from a distant population. One person can have several flags."
+        + (
+            "" if has_umap else " UMAP outliers were not sought: --umap does, given over 20 people."
+        ),
         "note",
     )
+    rows = [
+        [str(name), members["foreign_source"].mode()[0], str(len(members)), percent(share)]
+        for name, members in people[people["admixed"]].groupby("population")
+        for share in [members["foreign_share"].median()]
+    ]
+    if rows:
+        yield Heading("Admixed people")
+        yield Table(["Population", "Resembling", "People", "Median foreign share, %"], rows, 2)
     yield Heading("Structure")
-    yield Picture("structure", "Principal components, and their UMAP embedding.")
+    embedded = ", and their UMAP embedding" if has_umap else ""
+    yield Picture("structure", f"Principal components of the unrelated people{embedded}.")
     yield Picture("fst", "Hudson's Fst × 1000. Pairs under about 5 are hard to tell apart locally.")
     yield Heading("Suggested hierarchy")
     regions = pd.Series(found.hierarchy, dtype=str)
@@ -122,17 +160,40 @@ def panel(
     panel: GenotypeSource,
     labels: LabelSource,
     out: PathName = "panel",
+    umap: bool = False,
     jobs: int | None = None,
     **options: Unpack[PanelOptions],
 ) -> Inspection:
-    """Inspect a panel, and write labels without its relatives, outliers and admixed people."""
+    """Inspect a panel, and write labels without its relatives, outliers and admixed people.
+
+    Parameters
+    ----------
+    panel, labels
+        The genotypes, and each person's population.
+    out
+        The folder for the report, the curated labels and the tables.
+    umap
+        Whether to flag UMAP outliers too. It needs the `umap` extra, and is slow to start.
+    jobs
+        The cores to use; by default all.
+    **options
+        The map, and the choice of populations, chromosomes and sites.
+
+    Returns
+    -------
+    Each person's flags, the related pairs, Fst and a suggested hierarchy.
+    """
     from laibench.evaluate.report.panel_figures import draw_panel_figures  # As is seaborn.
 
-    with using_jobs(jobs), output_folder(Path(out), "panel") as draft:
+    if umap and importlib.util.find_spec("umap") is None:
+        raise InputError("--umap needs the package umap-learn. Install laibench's umap extra.")
+    with using_jobs(jobs), output_folder(Path(out), "panel", [panel, labels, options]) as draft:
         loaded, preflight = load_panel(panel_request(panel, labels, options))
         for line in (lines := preflight_lines(preflight)):
             log.info("%s", line)
-        found = _inspect(loaded)
+        found = _inspect(loaded, umap)
+        for loss in found.losses():
+            log.warning("%s", loss)
         parents = loaded.hierarchy.parents or found.hierarchy
         curated = found.people.loc[found.people["kept"], ["sample", "population"]]
         if loaded.hierarchy.parents:
@@ -147,5 +208,5 @@ def panel(
             found.people, found.fst, Hierarchy.over(loaded.populations, parents)
         )
         write_report(draft.path, "Panel inspection", list(_blocks(found, loaded, lines)), figures)
-        draft.manifest = {"preflight": preflight}
+        draft.manifest = {"preflight": preflight, "warnings": found.losses()}
     return found

@@ -1,66 +1,92 @@
-"""A panel's population structure: principal components, outliers, admixture and a hierarchy."""
+"""A panel's population structure: principal components, outliers and a hierarchy."""
 
-import importlib.util
 import warnings
 from collections import Counter
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.optimize import nnls
 from scipy.spatial.distance import squareform
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
-from laibench.core.arrays import Array, normalised
+from laibench.core.arrays import Array
+from laibench.core.fst import allele_counts
 from laibench.core.panel import Panel
+from laibench.panels.admixture import robust_spread
 
 COMPONENTS = 10
-_MOST_SITES = 20_000
+_MOST_GENOTYPES, _FEWEST_SITES = 30_000_000, 20_000
 _LEAST_FREQUENCY = 0.05
 _OUTLIER_DEVIATIONS = 6
+# An outlier strays by at least this share of the range of the populations' medians.
+_LEAST_STRAYING = 0.25
+# A larger share of a population is not outliers, but a second people under its label.
+_MOST_OUTLIERS = 0.25
+# A component that parts no populations needs this many times the variance of the later ones.
+_ABOVE_NOISE = 1.5
 _NEIGHBOURS = 10
 # Populations closer than this are one region; it lies between Fst within and between continents.
 _REGION_FST = 0.035
-ADMIXED_SHARE = 0.1
 
 
-def standardised_dosages(panel: Panel) -> Array:
-    """Evenly spread common sites, shape (people, sites). A missing genotype is the mean."""
-    count = len(panel.genotypes.sites)
-    alleles = panel.genotypes.take_sites(np.arange(0, count, -(-count // _MOST_SITES))).alleles()
-    called = (alleles[::2] >= 0) & (alleles[1::2] >= 0)
-    dosage = (alleles[::2] + alleles[1::2]) * called
-    frequency = (dosage.sum(axis=0) / (2 * called.sum(axis=0)).clip(1)).astype(np.float32)
-    minor = np.minimum(frequency, 1 - frequency)
-    common = minor >= min(_LEAST_FREQUENCY, minor.max())
-    scale = np.sqrt(2 * frequency * (1 - frequency)).clip(1e-3)
-    return np.asarray(((dosage - 2 * frequency) / scale * called)[:, common])
+def common_frequencies(panel: Panel) -> tuple[Array, Array]:
+    """Genotypes at evenly spread common sites.
+
+    A missing genotype is its population's mean: the panel's would make a person look admixed.
+
+    Returns
+    -------
+    Each person's share of ALT alleles less the panel's, shape (people, sites), and the panel's.
+    """
+    genotypes = panel.genotypes
+    alt, called = np.hstack(
+        [np.sum(allele_counts(panel, span), axis=1) for span in genotypes.site_blocks()]
+    )
+    minor = np.minimum(alt, called - alt) / called.clip(1)
+    common = np.flatnonzero(minor >= min(_LEAST_FREQUENCY, minor.max()))
+    most = max(_MOST_GENOTYPES // len(genotypes), _FEWEST_SITES)
+    common = common[:: -(-len(common) // most)]
+    overall = (alt / called.clip(1))[common].astype(np.float32)
+    alleles = genotypes.take_sites(common).alleles()
+    known = (alleles[::2] >= 0) & (alleles[1::2] >= 0)
+    frequencies = ((alleles[::2] + alleles[1::2]) * np.float32(0.5) - overall) * known
+    for number in range(len(panel.populations)):
+        members = panel.population == number
+        mean = frequencies[members].sum(axis=0) / known[members].sum(axis=0).clip(1)
+        frequencies[members] += ~known[members] * mean
+    return frequencies, overall
 
 
-def principal_components(dosages: Array) -> Array:
-    count = min(COMPONENTS, *dosages.shape)
-    return np.asarray(PCA(count, svd_solver="randomized", random_state=0).fit_transform(dosages))
+def principal_components(frequencies: Array, overall: Array, unrelated: Array) -> Array:
+    """Everybody on the components of the `unrelated`. A family would take one for itself."""
+    standardised = frequencies / np.sqrt(overall * (1 - overall) / 2).clip(1e-3)
+    fitted = standardised[unrelated]
+    pca = PCA(min(COMPONENTS, *fitted.shape), svd_solver="randomized", random_state=0, copy=False)
+    return np.asarray(pca.fit(fitted).transform(standardised))
 
 
 def pca_outliers(components: Array, population: Array) -> Array:
-    """People far from their own population's median, in units of its robust spread."""
-    deviations = np.empty_like(components)
-    for number in np.unique(population):
-        members = population == number
-        deviations[members] = np.abs(components[members] - np.median(components[members], axis=0))
+    """People far from their own population's median, on a component that is more than noise."""
+    numbers, population = np.unique(population, return_inverse=True)
+    members = np.arange(len(numbers))[:, None] == population
+    medians = np.array([np.median(components[each], axis=0) for each in members])
+    deviations = components - medians[population]
+    typical, span = robust_spread(deviations), np.ptp(medians, axis=0)
+    variances = components.var(axis=0)
+    shows_structure = (span > _OUTLIER_DEVIATIONS * typical) | (
+        variances > _ABOVE_NOISE * np.median(variances[len(variances) // 2 :])
+    )
     # A small population's own spread is noisy, so the panel's typical spread is its floor.
-    floor = np.median(deviations, axis=0)
-    outlying = np.zeros(len(population), bool)
-    for number in np.unique(population):
-        members = population == number
-        spread = 1.4826 * np.maximum(np.median(deviations[members], axis=0), floor) + 1e-9
-        outlying[members] = (deviations[members] > _OUTLIER_DEVIATIONS * spread).any(axis=1)
-    return outlying
+    spreads = np.maximum([robust_spread(components[m]) for m in members], typical)
+    limits = np.maximum(_OUTLIER_DEVIATIONS * spreads, _LEAST_STRAYING * span)
+    is_far = np.abs(deviations) > limits[population] + 1e-9
+    are_few = np.array([is_far[each].mean(axis=0) <= _MOST_OUTLIERS for each in members])
+    return np.asarray((is_far & are_few[population] & shows_structure).any(axis=1))
 
 
 def umap_embedding(components: Array) -> Array | None:
-    """None without the `umap` extra, or with too few people."""
-    if importlib.util.find_spec("umap") is None or len(components) <= 2 * _NEIGHBOURS:
+    """None with too few people. It needs the `umap` extra, which compiles for a while each run."""
+    if len(components) <= 2 * _NEIGHBOURS:
         return None
     with warnings.catch_warnings(action="ignore"):
         import umap
@@ -71,7 +97,8 @@ def umap_embedding(components: Array) -> Array | None:
 def umap_outliers(embedding: Array, population: Array, fst: Array) -> Array:
     """People whose nearest neighbours are all of populations clearly unlike their own."""
     neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(embedding).kneighbors()[1]
-    return np.asarray((fst[population[:, None], population[neighbours]] > 0.01).all(axis=1))
+    is_apart = (fst[population[:, None], population[neighbours]] > 0.01).all(axis=1)
+    return np.asarray(is_apart & (np.bincount(population)[population] > 1))
 
 
 def _clusters(fst: Array, height: float) -> Array:
@@ -96,24 +123,3 @@ def suggested_regions(panel: Panel, fst: Array) -> dict[str, str]:
         if len(members) > 1:
             parents |= dict.fromkeys(members, region if matches else f"{members[0]} group")
     return parents
-
-
-def foreign_shares(dosages: Array, population: Array, fst: Array) -> Array:
-    """Each person's ancestry from outside their population's continent.
-
-    Continents are clusters on Fst. Each is represented by the population that lies farthest from
-    the other continents, which is the least likely to be admixed itself.
-    """
-    cluster = _clusters(fst, 2 * _REGION_FST)
-    continents = np.unique(cluster)
-    if len(continents) < 2:
-        return np.zeros(len(population))
-    remoteness = (fst * (cluster[:, None] != cluster)).sum(axis=1)
-    poles = [np.where(cluster == each, remoteness, -1).argmax() for each in continents]
-    centres = np.array([dosages[population == pole].mean(axis=0) for pole in poles], float)
-    basis = np.linalg.qr(centres.T)[0]
-    weight = 10 * np.linalg.norm(centres, axis=1).max()  # Holds the shares' sum at one.
-    design = np.vstack([basis.T @ centres.T, np.full(len(poles), weight)])
-    shares = np.array([nnls(design, np.append(person, weight))[0] for person in dosages @ basis])
-    own = np.searchsorted(continents, cluster[population])
-    return np.asarray(1 - normalised(shares)[np.arange(len(own)), own])
