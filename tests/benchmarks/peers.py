@@ -1,11 +1,25 @@
-"""Our methods beside the installed peers on the fixed sets, from VCF to calls, on one core."""
+"""Our methods beside the installed peers on the fixed sets, from VCF to calls, on one core.
+
+Each cohort is called on its own, and a cost is that of one cohort: the mean of the three.
+To run a part: python -m tests.benchmarks.peers --set world16 --method flare painter
+"""
+
+import argparse
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from statistics import mean
+from typing import NamedTuple
 
 import numpy as np
 
 from laibench import api
 from laibench.core.parallel import using_jobs
 from laibench.core.tracts import Tracts
+from laibench.formats.ancestry import read_ancestry
 from laibench.formats.dataset import write_dataset
+from laibench.formats.vcf_writer import write_genotypes
 from laibench.methods.registry import find_method
 from laibench.panels.loading import PanelRequest, load_panel
 from tests.benchmarks.timing import (
@@ -18,113 +32,145 @@ from tests.benchmarks.timing import (
     training_options,
 )
 
-
-def concordances(folder, calls):
-    people = api.score(
-        truth=folder / "truth.tsv", calls=calls, sites=folder / "query.vcf.gz"
-    ).people
-    means = people.groupby(people["sample"].str.split("_").str[0])["diploid_concordance"].mean()
-    return [f"{100 * means[cohort]:.1f}" for cohort in ("latino", "pair", "single")]
+SETS = ("hapmap8", "world16")
+PEERS = ("recombmix", "rfmix", "flare")
+COHORTS = ("latino", "pair", "single")
 
 
-def peer_runs(folder, scratch):
-    """Each peer's name, tracts and CPU seconds."""
-    request = PanelRequest(
-        folder / "reference.vcf.gz", folder / "reference.tsv", [folder / "map.tsv"]
-    )
-    panel, query = load_panel(request)[0], api.read_vcf(folder / "query.vcf.gz")
-    sites = panel.genotypes.sites
+class Seconds(NamedTuple):
+    """`infer` is None for a tool that cannot train apart."""
 
-    def run(name, number=None, **settings):
-        work = scratch / f"{folder.name}-{name}-{number}-{len(settings)}"
-        work.mkdir()
-        here, people = (
-            (panel, query)
-            if number is None
-            else (panel.chromosome(number), query.chromosome(number))
-        )
-        write_dataset(work, here.genotypes.sites, [here], [], [people])
-        tool = find_method(name)
-        return *of_call(
-            tool.call, work, people.sites.chromosomes, tool.settings_type(**settings), 1
-        ), work
+    whole: float
+    infer: float | None
 
-    for name in ("recombmix", "rfmix", "flare"):
+
+class FixedSet:
+    """One of the sets, with a folder of the standard files for each of its cohorts."""
+
+    def __init__(self, name, scratch):
+        self.source, self.scratch = SHARED / "benchmarks" / name, scratch / name
+        files = [self.source / file for file in ("reference.vcf.gz", "reference.tsv", "map.tsv")]
+        self.panel = load_panel(PanelRequest(*files[:2], files[2:]))[0]
+        self.folders = [self.scratch / cohort for cohort in COHORTS]
+        references = self.write_references("references", self.panel)
+        for folder in self.folders:
+            shutil.copytree(references, folder)
+        for file in ("query.vcf.gz", "query.true_phase.vcf.gz"):
+            query = api.read_vcf(self.source / file)
+            for folder in self.folders:
+                members = np.flatnonzero(np.char.startswith(query.samples, folder.name))
+                write_genotypes(folder / file, query.take_people(members))
+
+    def write_references(self, name, panel):
+        folder = self.scratch / name
+        folder.mkdir(parents=True)
+        write_dataset(folder, panel.genotypes.sites, [panel], [], [])
+        return folder
+
+    def concordances(self, calls):
+        people = api.score(
+            truth=self.source / "truth.tsv",
+            calls=Tracts.join(calls).to_frame(),
+            sites=self.source / "query.vcf.gz",
+        ).people
+        means = people.groupby(people["sample"].str.split("_").str[0])["diploid_concordance"].mean()
+        return [f"{100 * means[cohort]:.1f}" for cohort in COHORTS]
+
+
+def fit_flare(data, **settings):
+    """The part of FLARE's model that the references decide, from one chromosome, and its cost.
+
+    Each cohort's EM then starts where it would without a model: from equal shares.
+    """
+    last = len(data.panel.genotypes.sites.chromosomes) - 1
+    folder = data.write_references("fit", data.panel.chromosome(last))
+    anybody = api.read_vcf(data.folders[0] / "query.vcf.gz").take_people(np.arange(1))
+    write_genotypes(folder / "query.vcf.gz", anybody.chromosome(last))
+    flare = find_method("flare")
+    _, seconds = of_call(flare.call, folder, (), flare.settings_type(em=False, **settings), 1)
+    return str(folder / "flare.model"), seconds
+
+
+def call_cohort(tool, folder, **options):
+    query, settings = api.read_vcf(folder / "query.vcf.gz"), tool.settings_type(**options)
+    if folder.name != "latino":
+        settings = tool.for_mixed_cohort(settings, len(query))
+    return of_call(tool.call, folder, query.sites.chromosomes, settings, 1)
+
+
+def run_peer(name, data):
+    options, training = {}, None
+    if name == "flare":
+        options["model"], training = fit_flare(data)
+    # RFMix's search for a weight does not end with 16 populations.
+    if name == "rfmix" and len(data.panel.populations) > 8:
+        options["crf_weight"] = 3
+    runs = [call_cohort(find_method(name), folder, **options) for folder in data.folders]
+    calling = mean(seconds for _, seconds in runs)
+    cost = Seconds(calling, None) if training is None else Seconds(training + calling, calling)
+    row(name, *data.concordances([calls for calls, _ in runs]), cost.whole, cost.infer or "")
+    return cost
+
+
+def train(method, source, model):
+    options = training_options(source, method)
+    return of_command("train", method, *options, "--out", model, "--jobs", 1).cpu
+
+
+def infer(model, query, out):
+    seconds = of_command("infer", model, "--query", query, "--out", out, "--jobs", 1).cpu
+    return read_ancestry(out / "tracts.tsv"), seconds
+
+
+def run_ours(method, data):
+    model, out = data.scratch / f"{method}.model", data.scratch / "calls"
+    # Once on the smaller set, so that the compiled code is cached.
+    small = SHARED / "benchmarks" / SETS[0]
+    train(method, small, model)
+    infer(model, small / "query.vcf.gz", out)
+    training = train(method, data.source, model)
+    runs = [infer(model, folder / "query.vcf.gz", out) for folder in data.folders]
+    calling = mean(seconds for _, seconds in runs)
+    row(method, *data.concordances([calls for calls, _ in runs]), training + calling, calling)
+    exact = [infer(model, folder / "query.true_phase.vcf.gz", out)[0] for folder in data.folders]
+    row(f"{method}, true phase", *data.concordances(exact), "", "")
+    return Seconds(training + calling, calling)
+
+
+def print_ratios(ours, theirs):
+    apart = {peer: cost.infer for peer, cost in theirs.items() if cost.infer}
+    header("times less CPU than", *theirs, *(f"{peer}, infer alone" for peer in apart))
+    for method, own in ours.items():
+        whole = [cost.whole / own.whole for cost in theirs.values()]
+        row(method, *whole, *(seconds / own.infer for seconds in apart.values()))
+
+
+def installed(peers):
+    for name in peers:
         tool = find_method(name)
         if reason := tool.why_unavailable(tool.settings_type()):
             print(f"Skipped {name}: {reason}.")
-        elif name != "flare":
-            # RFMix's search for a weight does not end with 16 populations.
-            weight = {"crf_weight": 3} if name == "rfmix" and len(panel.populations) > 8 else {}
-            yield name, *run(name, **weight)[:2]
         else:
-            # As its authors advise: fit on one chromosome, and reuse the model on the others.
-            last = len(sites.chromosomes) - 1
-            tracts, seconds, work = run(name, last)
-            model = {"em": False, "model": str(work / "flare.model")}
-            fixed = [run(name, number, **model) for number in range(last + 1 if last else 0)]
-            others = fixed[:-1]
-            yield (
-                name,
-                Tracts.join([*(r[0] for r in others), tracts]),
-                seconds + sum(r[1] for r in others),
-            )
-            if fixed:
-                yield (
-                    "flare, fixed model",
-                    Tracts.join([r[0] for r in fixed]),
-                    sum(r[1] for r in fixed),
-                )
+            yield name
 
 
-def main(scratch):
-    folders = [SHARED / "benchmarks" / name for name in ("hapmap8", "world16")]
+def main(scratch, sets=SETS, methods=PEERS + METHODS):
+    peers = list(installed(name for name in methods if name in PEERS))
     with using_jobs(1):
-        peers = [list(peer_runs(folder, scratch)) for folder in folders]
-    for folder, runs in zip(folders, peers, strict=True):
-        name = folder.name
-        header(name, "latino", "pair", "single", "train + infer, CPU s", "infer, CPU s")
-        ours, theirs = {}, {peer: seconds for peer, _, seconds in runs}
-        for peer, tracts, seconds in runs:
-            row(peer, *concordances(folder, tracts.to_frame()), seconds, "")
-        for method in METHODS:
-            model, calls = scratch / "model", scratch / "calls"
-            train = [
-                "train",
-                method,
-                *training_options(folder, method),
-                "--out",
-                model,
-                "--jobs",
-                1,
-            ]
-            infer = [
-                "infer",
-                model,
-                "--query",
-                folder / "query.vcf.gz",
-                "--out",
-                calls,
-                "--jobs",
-                1,
-            ]
-            if name == "hapmap8":
-                of_command(*train), of_command(*infer)  # So that the compiled code is cached.
-            ours[method] = np.array([of_command(*train).cpu, of_command(*infer).cpu])
-            row(
-                method,
-                *concordances(folder, calls / "tracts.tsv"),
-                ours[method].sum(),
-                ours[method][1],
-            )
-            of_command(*infer[:3], folder / "query.true_phase.vcf.gz", *infer[4:])
-            row(f"{method}, true phase", *concordances(folder, calls / "tracts.tsv"), "", "")
-        header("times less CPU than", *theirs)
-        for method, cost in ours.items():
-            row(
-                method,
-                *(
-                    cpu / (cost[1] if "fixed" in peer else cost.sum())
-                    for peer, cpu in theirs.items()
-                ),
-            )
+        for name in sets:
+            data = FixedSet(name, scratch)
+            header(name, *COHORTS, "train + infer, CPU s", "infer, CPU s")
+            theirs = {peer: run_peer(peer, data) for peer in peers}
+            ours = {method: run_ours(method, data) for method in methods if method in METHODS}
+            if ours and theirs:
+                print_ratios(ours, theirs)
+
+
+if __name__ == "__main__":
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", nargs="+", action="extend", choices=SETS)
+    parser.add_argument("--method", nargs="+", action="extend", choices=PEERS + METHODS)
+    chosen = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), chosen.set or SETS, chosen.method or PEERS + METHODS)
