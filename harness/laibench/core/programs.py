@@ -104,7 +104,7 @@ def _watch(
         cpu, printed = _cpu_seconds(process), log.stat().st_size
         computes = abs(cpu - cpu_before) > _IDLE_CPU_SECONDS
         stuck = bool(stuck_on) and any(stuck_on in line for line in _tail(log)[-1:])
-        idle_polls = 0 if printed > printed_before or (computes and not stuck) else idle_polls + 1
+        idle_polls = 0 if printed != printed_before or (computes and not stuck) else idle_polls + 1
         # Java outlives an exception for as long as another thread waits for work.
         if idle_polls == _IDLE_POLLS_AFTER_EXCEPTION and _ends_in_java_exception(_tail(log)):
             return "failed without exiting, and was stopped"
@@ -145,7 +145,7 @@ def run_program(
     """
     words = [str(argument) for argument in arguments]
     # A file, since a pipe stays open for as long as any child of the program lives.
-    with tempfile.NamedTemporaryFile() as output:
+    with tempfile.NamedTemporaryFile("ab") as output:
         try:
             process = subprocess.Popen(
                 words,
