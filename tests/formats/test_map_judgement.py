@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from laibench import api
 from laibench.core.errors import InputError
 from laibench.formats.maps import read_map
 from laibench.panels.loading import PanelRequest, load_panel, preflight_lines
@@ -58,3 +59,17 @@ def test_the_advice_works(tmp_path, last_cm, advice):
     with pytest.raises(InputError, match=rf"{advice}\b"):
         read_map([tmp_path / "a.map"])
     assert read_map([advice]).cm_at("22", np.array([1e6])) == [float(advice[5:])]
+
+
+def test_a_world_takes_only_the_autosomes_of_its_map_and_judges_each(tmp_path):
+    def plan(rows):
+        (tmp_path / "a.map").write_text("chr pos cM\n" + rows)
+        source = {"world": "world16", "map": str(tmp_path / "a.map")}
+        study = {"source": source, "queries": [{"design": "pairs"}], "methods": {"arches": {}}}
+        return api.dry_run(study, jobs=1).astype(str).to_csv()
+
+    tasks = plan(WHOLE + "23 1 0\n23 155000000 180\n")
+    assert "chromosome 1" in tasks
+    assert "chromosome 23" not in tasks
+    with pytest.raises(InputError, match="never rise on chromosome 2"):
+        plan(WHOLE + "2 1 0\n2 9000000 0\n")

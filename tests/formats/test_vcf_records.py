@@ -142,3 +142,29 @@ def test_other_alleles_are_refused(allele):
 def test_bad_positions_are_refused(positions):
     with pytest.raises(InputError):
         api.genotypes_from_arrays([[0, 1], [1, 1]], positions, ["a"])
+
+
+def test_blank_lines_at_the_end_are_harmless(vcf):
+    assert len(read_vcf(vcf([record(1), record(2), "\n", " \n"])).sites) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("\n", "blank"),
+        (record(1, 2).replace("\n", " \n"), "ends in a space"),
+        (record(1, 2).replace("\t", " "), "separated by spaces"),
+    ],
+)
+def test_a_malformed_line_is_explained(vcf, line, cause):
+    with pytest.raises(InputError, match=f"record 2.*{cause}"):
+        read_vcf(vcf([record(1), line, record(1, 3)]))
+
+
+def test_stray_bytes_and_a_damaged_header_line_are_refused(vcf):
+    path = vcf([record(1)])
+    path.write_bytes(path.read_bytes().replace(b"\tG\t", b"\t\xff\t"))
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_vcf(path)
+    with pytest.raises(InputError, match="header is damaged"):
+        read_vcf(vcf([record(1, calls="0|1:1 0|1:1", fields="GT:PS")], PS.replace("Integer", "x")))

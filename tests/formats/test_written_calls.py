@@ -51,6 +51,8 @@ def write_calls(folder, samples, populations):
     [
         (["a", "b", "c"], ["East Asia", "West Asia", "East_Asia"]),
         (["007", "7", "NA", "a.1"], ["1", "0", "NA", "São Tomé", "日本", "1KG-EUR"]),
+        (["007", "7", "1e3"], ["01", "1.50"]),
+        (["true", "false"], ["TRUE", "False"]),
         (["#x", '"q', '"r"', "a b", "=1"], ['<b>&"x', '"y"', "a,b;c=1", "50%41", "#z"]),
     ],
 )

@@ -26,8 +26,8 @@ def as_names(names: str | Sequence[str] | None) -> list[str]:
 def panel_request(
     genotypes: GenotypeSource, labels: LabelSource, options: PanelOptions
 ) -> PanelRequest:
-    for name in options.keys() - PanelOptions.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {name!r}")
+    if others := sorted(options.keys() - PanelOptions.__annotations__.keys()):
+        raise TypeError(f"unexpected keyword argument {others[0]!r}")
     return PanelRequest(
         genotypes,
         labels,

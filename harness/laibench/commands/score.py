@@ -1,14 +1,13 @@
 """`laibench score`."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import getitem
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias, cast, get_args
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -28,6 +27,7 @@ from laibench.formats.ancestry import is_haptools, read_ancestry
 from laibench.formats.folder import MANIFEST
 from laibench.formats.maps import read_map
 from laibench.formats.segments import close_ends
+from laibench.formats.table import tidy
 from laibench.formats.tracts import join_files, tracts_from_frame
 from laibench.formats.vcf import read_positions
 from laibench.panels.cohorts import PathName, PathNames, as_paths
@@ -71,14 +71,9 @@ def _sources(given: Ancestry, option: str) -> list[_Source]:
     return [source if isinstance(source, pd.DataFrame) else Path(source) for source in listed]
 
 
-def _composed(names: Iterable[str]) -> tuple[str, ...]:
-    """Accents in one form, since macOS and other systems save them differently."""
-    return tuple(normalize("NFC", name) for name in names)
-
-
 def _read(source: _Source) -> Tracts:
     tracts = read_ancestry(source) if isinstance(source, Path) else tracts_from_frame(source)
-    return replace(tracts, samples=_composed(tracts.samples))
+    return replace(tracts, samples=tuple(map(tidy, tracts.samples)))
 
 
 def _name(sources: list[_Source]) -> str:
@@ -98,7 +93,8 @@ def _noted_by_infer(calls: Path, *keys: str) -> tuple[str, ...]:
     """The people under `keys` in the manifest beside `calls`, if `infer` wrote that file."""
     try:
         manifest = json.loads(calls.with_name(MANIFEST).read_text("utf-8"))
-        return _composed(reduce(getitem, keys, manifest)) if calls.name in manifest["files"] else ()
+        people = reduce(getitem, keys, manifest) if calls.name in manifest["files"] else ()
+        return tuple(map(tidy, people))
     except (OSError, ValueError, KeyError, TypeError):
         return ()
 
@@ -120,7 +116,7 @@ def _read_calls(source: _Source) -> Tracts:
         given = _noted_by_infer(source, "people_without_calls")
     else:
         listed = isinstance(getattr(source.get("sample"), "dtype", None), pd.CategoricalDtype)
-        given = _composed(source["sample"].cat.categories.astype(str)) if listed else ()
+        given = tuple(map(tidy, source["sample"].cat.categories.astype(str))) if listed else ()
     samples = tuple(dict.fromkeys([*calls.samples, *given])) if given else calls.samples
     phased = np.append(calls.phased, np.ones(len(samples) - len(calls.samples), bool))
     return replace(calls, samples=samples, phased=phased)

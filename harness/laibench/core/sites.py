@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _LONGEST_AUTOSOME_23_BP = 100_000_000
 
 def chromosome_key(name: str) -> str:
     """The form in which names are compared: `chr22`, `22` and `NC_000022.11` are one chromosome."""
-    key = name.strip().casefold().removeprefix("chr")
+    key = normalize("NFKC", name).strip().casefold().removeprefix("chr")
     key = _HUMAN_REFSEQ.get(key.partition(".")[0], key)
     return key.removesuffix(".0") if key[:-2].isdecimal() else key  # As spreadsheets save it.
 

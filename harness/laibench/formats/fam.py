@@ -1,5 +1,6 @@
 """Pedigrees in PLINK's .fam layout: family, person, father, mother, and other columns."""
 
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ def read_fam(path: Path) -> Pedigree:
         for line, row in read_rows(path)[0].items()
         if not row[0].startswith("#") and plain(row[0]) not in ("fid", "family", "familyid")
     }
+    rows = dict(dropwhile(lambda numbered: len(numbered[1]) == 1, rows.items()))  # Titles.
     number: dict[tuple[str, str], int] = {}
     for line, row in rows.items():
         if len(row) < 4:

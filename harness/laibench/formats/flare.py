@@ -36,7 +36,7 @@ def read_flare(path: Path) -> Tracts:
     previous, chromosome = np.empty(0), ""
     for variant in records(path, reader):
         fields = [variant.format(field) for field in _FIELDS]
-        if any(values is None for values in fields):
+        if any(values is None or values.dtype.kind != "i" for values in fields):
             raise InputError(f"{path}: {variant.CHROM}:{variant.POS} has no AN1 and AN2.")
         current = np.hstack([values[:, :1] for values in fields]).ravel()
         if chromosome != variant.CHROM:

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from unicodedata import normalize
 
 from laibench.core.errors import InputError, some, unknown
-from laibench.formats.table import find_column, is_number, plain, read_rows
+from laibench.formats.table import find_column, is_number, plain, read_rows, tidy
 
 _POPULATION_HEADINGS = (
     *("populationcode", "population", "pop", "popcode", "populationname", "populationlabel"),
@@ -89,9 +88,8 @@ def read_labels(
 ) -> Labels:
     """The labels of `samples`. The sample column is the one that names the most of them."""
     rows, separator = read_rows(path)
-    spelling = {normalize("NFC", sample).casefold(): sample for sample in samples} | {
-        s: s for s in samples
-    }
+    spelling = {tidy(sample).casefold(): sample for sample in samples}
+    spelling |= {tidy(sample): sample for sample in samples}
 
     def sample_in(cell: str) -> str | None:
         return spelling.get(cell) or spelling.get(cell.casefold())
@@ -174,13 +172,30 @@ def _distinct_regions(parents: dict[str, str], populations: set[str]) -> dict[st
 
 
 def read_hierarchy(path: Path, populations: Sequence[str]) -> dict[str, str]:
-    """Each name's parent, from rows of child and parent."""
+    """Each name's parent, from rows of child and parent. Letter case does not matter."""
+    rows, separator = read_rows(path)
+    if separator == " " and (spaced := [name for name in populations if " " in name]):
+        cut = {name.split()[0] for name in spaced} - set(populations)
+        if lines := [line for line, row in rows.items() if row[0] in cut and len(row) > 2]:
+            raise InputError(
+                f"{path}, line {lines[0]}: a name holds a space. Separate the columns with tabs."
+            )
+    spelling = {tidy(name).casefold(): name for name in populations}
+    regions: dict[str, str] = {}
     parents: dict[str, str] = {}
-    for line, row in read_rows(path)[0].items():
-        if len(row) < 2 or (row[0].startswith("#") and row[0] not in populations):
-            continue
-        if parents.setdefault(row[0], row[1]) != row[1]:
-            raise InputError(f"{path}, line {line}: {row[0]} has two parents. Keep one.")
+    at = 0, 1
+    for line, row in rows.items():
+        headed = find_column(row, ["child"]), find_column(row, ["parent"])
+        if headed[0] is not None and headed[1] is not None:
+            at = headed[0], headed[1]
+        elif len(row) > max(at) and (not row[0].startswith("#") or row[at[0]] in populations):
+            child, parent = row[at[0]], row[at[1]]
+            if child not in populations and child not in regions.values():
+                key = child.casefold()
+                child = spelling.get(key) or regions.setdefault(key, child)
+            parent = regions.setdefault(parent.casefold(), parent)
+            if parent and parents.setdefault(child, parent) != parent:
+                raise InputError(f"{path}, line {line}: {child} has two parents. Keep one.")
     if not parents.keys() & set(populations):
         raise InputError(
             f"{path}: the first column names none of the populations ({some(populations)}). "

@@ -56,9 +56,15 @@ def _layout_from_header(header: list[str]) -> _Layout | None:
     return _Layout(chromosome[0] if chromosome else None, position[0], cm, len(cm) == 2)
 
 
+def _numbers_in(cells: Sequence[str]) -> Array:
+    """Marks are taken to group thousands only if they cannot be decimal."""
+    values = typed_numbers(pd.Series(cells))
+    return typed_numbers(pd.Series(cells), whole=True) if np.isnan(values).any() else values
+
+
 def _layout_from_values(table: Table) -> _Layout:
     cells = list(zip(*table.head, strict=False))
-    values = {column: typed_numbers(pd.Series(texts)) for column, texts in enumerate(cells)}
+    values = {column: _numbers_in(texts) for column, texts in enumerate(cells)}
     numeric = [column for column in values if np.isfinite(values[column]).all()]
     whole = [column for column in numeric if (values[column] % 1 == 0).all()]
     if whole and len(cells) <= 4:

@@ -14,7 +14,14 @@ from laibench.core.sites import Contigs
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
 from laibench.formats.codes import NO_CALL, code_numbers, list_codes, parse_codes
-from laibench.formats.table import Columns, iterate_rows, plain, typed_numbers
+from laibench.formats.table import (
+    Columns,
+    find_column,
+    is_number,
+    iterate_rows,
+    plain,
+    typed_numbers,
+)
 from laibench.formats.tracts import checked_tracts, join_files
 
 MSP_MARK = "#Subpopulation order/codes:"
@@ -24,7 +31,9 @@ Row = tuple[str, int, int, str, str, int]
 
 
 def is_msp_header(row: list[str]) -> bool:
-    return [plain(cell) for cell in row if cell != "#"][:2] == ["chm", "spos"]
+    if len(row) < 3 or is_number(row[1]):  # Spares a look at each of a long row's calls.
+        return False
+    return {"chm", "spos", "epos"} <= set(map(plain, row))
 
 
 @dataclass
@@ -33,18 +42,19 @@ class _Section:
 
     path: Path
     codes: dict[int, str]
-    haplotypes: list[str]
-    leading: int
-    windows: dict[int, list[str]] = field(default_factory=dict)
+    header: list[str]
+    window_columns: list[int]
+    call_columns: list[int]
+    windows: dict[int, dict[int, str]] = field(default_factory=dict)
     calls: list[Array] = field(default_factory=list)
 
     def add(self, line: int, row: list[str]) -> None:
-        if len(row) != self.leading + len(self.haplotypes):
+        if not max(self.call_columns[-1], *self.window_columns) < len(row) <= len(self.header):
             raise InputError(
                 f"{self.path}, line {line}: the row has {len(row):,} cells and the header "
-                f"{self.leading + len(self.haplotypes):,}. The file may be truncated."
+                f"{len(self.header):,}. The file may be truncated."
             )
-        cells = row[self.leading :]
+        cells = [row[at] for at in self.call_columns]
         try:
             codes = np.array(cells, float)
         except ValueError:
@@ -55,16 +65,17 @@ class _Section:
                 f"{self.path}, line {line}: {cells[known.argmin()]!r} is not among the population "
                 "codes of the line above the header."
             )
-        self.windows[line] = row[: self.leading]
+        self.windows[line] = {at: row[at] for at in self.window_columns}
         self.calls.append(calls.astype(np.int16))
 
     def tracts(self) -> Tracts:
         columns = Columns(str(self.path), pd.DataFrame.from_dict(self.windows, orient="index"))
-        chromosomes, chromosome = columns.names(0, "a chromosome")
-        first_bp, last_bp = (columns.numbers(at, "a position", whole=True) for at in (1, 2))
-        if self.leading == len(_WINDOW_COLUMNS):
+        chm, spos, epos, *n_snps = self.window_columns
+        chromosomes, chromosome = columns.names(chm, "a chromosome")
+        first_bp, last_bp = (columns.numbers(at, "a position", whole=True) for at in (spos, epos))
+        if n_snps:
             # A row of one site cannot end on a later one, so its end is exclusive.
-            last_bp -= (last_bp == first_bp + 1) & (typed_numbers(columns.frame[5]) == 1)
+            last_bp -= (last_bp == first_bp + 1) & (typed_numbers(columns.frame[n_snps[0]]) == 1)
         order = np.lexsort((first_bp, chromosome))
         chromosome, first_bp, last_bp = chromosome[order], first_bp[order], last_bp[order]
         opens = run_starts(chromosome)
@@ -74,11 +85,12 @@ class _Section:
         starts = opens | (calls != np.roll(calls, 1, axis=1))
         column, first = np.nonzero(starts)
         last = np.nonzero(np.roll(starts, -1, axis=1))[1]
-        person, samples = pd.factorize(np.array([name[:-2] for name in self.haplotypes], object))
+        haplotypes = [self.header[at] for at in self.call_columns]
+        person, samples = pd.factorize(np.array([name[:-2] for name in haplotypes], object))
         return checked_tracts(
             str(self.path),
             (tuple(samples), person[column]),
-            np.array([int(name[-1]) for name in self.haplotypes])[column],
+            np.array([int(name[-1]) for name in haplotypes])[column],
             (chromosomes, chromosome[first]),
             (first_bp[first], last_bp[last]),
             (tuple(self.codes.values()), calls[column, first]),
@@ -93,14 +105,14 @@ def _open_section(path: Path, line: int, header: list[str], codes: dict[int, str
         )
     # Separated by spaces, `n snps` is two cells.
     header = [cell for cell in header if cell not in ("#", "snps")]
-    haplotypes = [name for name in header if re.fullmatch(r".+\.[01]", name)]
-    leading = len(header) - len(haplotypes)
-    if not haplotypes or leading < 3 or header[leading:] != haplotypes:
+    calls = [at for at, name in enumerate(header) if re.fullmatch(r".+\.[01]", name)]
+    if not calls:
         raise InputError(
             f"{path}, line {line}: expected {', '.join(_WINDOW_COLUMNS)}, and then a column for "
             "each haplotype, such as NA19700.0 and NA19700.1."
         )
-    return _Section(path, codes, haplotypes, leading)
+    found = (find_column(header, names) for names in (["chm"], ["spos"], ["epos"], ["nsnps", "n"]))
+    return _Section(path, codes, header, [at for at in found if at is not None], calls)
 
 
 def read_msp(path: Path) -> Tracts:

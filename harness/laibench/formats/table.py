@@ -22,6 +22,7 @@ _SPACES = " "
 _THOUSANDS = "[0-9]{1,3}(?:[,. '\u00a0\u202f][0-9]{3})+"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_TABBED_CELL = re.compile(r'(?:^|\t)("(?:[^"]|"")*"(?=\t|\s*$)|[^\t]*)')
 
 RowTest = Callable[[list[str]], bool]
 
@@ -29,6 +30,11 @@ RowTest = Callable[[list[str]], bool]
 def plain(heading: str) -> str:
     """A heading without case or punctuation: `#Sample ID` is `sampleid`."""
     return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def tidy(name: str) -> str:
+    """A name with composed accents and plain spaces, which look the same in their other forms."""
+    return unicodedata.normalize("NFC", name).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def is_number(cell: str) -> bool:
@@ -57,13 +63,14 @@ def _unquoted(cell: str) -> str:
 
 def _split(line: str, separator: str) -> list[str]:
     """Between tabs, a quote that does not enclose a whole cell is part of a name."""
-    if separator == "\t":
-        cells = [cell.strip() for cell in line.split("\t")]
-        cells = [*map(_unquoted, cells)] if '"' in line else cells
-    else:
+    if separator != "\t":
         line = line.replace("\t", " ").strip()
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        cells = [cell.strip() for cell in cells]
+    elif '"' in line:
+        cells = [_unquoted(cell.strip()) for cell in _TABBED_CELL.findall(line)]
+    else:
+        cells = line.split("\t")
+    cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -94,13 +101,11 @@ def iterate_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def read_rows(path: Path, whole: bool = True) -> tuple[dict[int, list[str]], str]:
-    """The rows that are not blank, by line number, and the separator. Accents are composed."""
+    """The rows that are not blank, by line number, and the separator. Cells are `tidy`."""
     with open_text(path) as stream:
         head, separator = _head(path, stream)
-        lines = (
-            unicodedata.normalize("NFC", line) for line in chain(head, stream if whole else ())
-        )
-        rows = dict(_rows(path, lines, separator))
+        numbered = _rows(path, chain(head, stream if whole else ()), separator)
+        rows = {line: [*map(tidy, row)] for line, row in numbered}
     if not rows:
         raise InputError(f"{path}: the file is empty.")
     return rows, separator
@@ -176,7 +181,7 @@ class Table:
                     header=None,
                     names=range(width),
                     usecols=range(width),
-                    dtype=dict.fromkeys(text_columns, "category"),
+                    dtype=dict.fromkeys(text_columns, str),  # A category would turn 007 into 7.
                     keep_default_na=False,
                     na_values=["", '""'],
                     quoting=csv.QUOTE_NONE if self.separator == "\t" else csv.QUOTE_MINIMAL,

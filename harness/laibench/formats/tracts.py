@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from laibench.formats.table import (
     find_column,
     is_number,
     starts_with_hash,
+    tidy,
     write_tab_separated,
 )
 
@@ -61,7 +61,7 @@ def checked_tracts(
     if not len(haplotype):
         raise InputError(f"{where}: the file holds no tracts.")
     distinct, chromosome = _one_spelling(*chromosomes, chromosome_key)
-    populations = _one_spelling([normalize("NFC", n) for n in populations[0]], populations[1], str)
+    populations = _one_spelling([*map(tidy, populations[0])], populations[1], str)
     phased = np.ones(len(samples[0]), bool)
     if unphased_rows is not None:
         phased[samples[1][unphased_rows]] = False
@@ -80,7 +80,8 @@ def checked_tracts(
                 f"{tracts.haplotype[row]}, at {distinct[tracts.chromosome[row]]}:"
                 f"{tracts.first_bp[row]} {fault}. Correct it."
             )
-    return tracts.take_rows(tracts.population >= 0).merged()
+    tracts = replace(tracts, first_bp=tracts.first_bp.clip(1))  # Some tools start at 0.
+    return tracts.take_rows((tracts.population >= 0) & (tracts.last_bp > 0)).merged()
 
 
 def join_files(where: str, parts: Sequence[Tracts]) -> Tracts:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -30,11 +30,15 @@ from laibench.core.sites import (
     natural_order,
 )
 from laibench.formats.vcf_records import contig_lengths, genotypes_of, open_vcf, records
+from laibench.formats.vcf_screening import (
+    CODED_ALLELES,
+    PhaseSets,
+    has_haploid_calls,
+    reason_to_drop,
+)
 
 NO_ALT = "."
-_BASES = frozenset("ACGT")
 _CALLS_IN_A_BLOCK = 2**20
-_CODED = "with alleles coded as numbers"
 
 
 def read_samples(path: Path) -> tuple[str, ...]:
@@ -63,40 +67,6 @@ class _File:
     dropped: Counter[str] = field(default_factory=Counter)
     contigs: Contigs = field(default_factory=dict)
     haploid_on_sex_codes: bool = False
-
-
-class _PhaseSets:
-    """Finds the people whose heterozygous calls on a chromosome lie in several phase sets."""
-
-    def __init__(self, people: int) -> None:
-        self.several = np.zeros(people, bool)
-        self._first: dict[str, tuple[Array, Array]] = {}
-
-    def add(self, chromosome: str, genotype: Array, sets: Array) -> None:
-        if chromosome not in self._first:
-            self._first[chromosome] = np.zeros(len(sets), bool), np.empty(len(sets), object)
-        seen, first = self._first[chromosome]
-        phased = np.flatnonzero((genotype[:, 0] + genotype[:, 1] == 1) & (genotype[:, 2] > 0))
-        new = phased[~seen[phased]]
-        seen[new], first[new] = True, sets[new]
-        self.several[phased] |= first[phased] != sets[phased]
-
-
-def _reason_to_drop(variant: Any, ref: str, alts: list[str]) -> str | None:
-    if variant.FILTER:
-        return "failing FILTER"
-    if len(alts) > 1:
-        return "multi-allelic"
-    if ref not in _BASES or (alts and alts[0].upper() not in _BASES):
-        return _CODED if ref.isdecimal() else "not a SNP"
-    return None
-
-
-def _has_haploid_calls(genotype: Array | None) -> bool:
-    """cyvcf2 pads a haploid call with -2 where others are diploid."""
-    if genotype is None:
-        return False
-    return bool(((genotype[:, 0] >= 0) & ((genotype.shape[1] == 2) | (genotype[:, 1] == -2))).any())
 
 
 def _pack_sites(flags: Array) -> Array:
@@ -208,6 +178,12 @@ class VcfCohort:
         return None if is_autosome(key) and key not in self._sex_codes else "not on an autosome"
 
     def _read_file(self, path: Path) -> _File:
+        try:
+            return self._read_records(path)
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: a record is not UTF-8 text. Copy the file again.") from None
+
+    def _read_records(self, path: Path) -> _File:
         reader = open_vcf(path)
         column = {sample: index for index, sample in enumerate(reader.samples)}
         if column.keys() != set(self.samples):
@@ -220,7 +196,7 @@ class VcfCohort:
         # Two alleles and a phase flag a person.
         rows = np.clip(_CALLS_IN_A_BLOCK // len(order) // 8 * 8, 64, 4096)
         calls = np.zeros((rows, len(order), 3), np.int8)
-        file, filled, phase_sets = _File(), 0, _PhaseSets(len(order))
+        file, filled, phase_sets = _File(), 0, PhaseSets(len(order))
         chromosome, skipped, doubtful = "", None, False
         for variant in records(path, reader):
             if chromosome != variant.CHROM:
@@ -230,8 +206,8 @@ class VcfCohort:
             position, ref, alts = variant.POS, variant.REF.upper(), variant.ALT
             _widen(file.contigs, chromosome, position, position)
             if doubtful and not file.haploid_on_sex_codes:
-                file.haploid_on_sex_codes = _has_haploid_calls(genotypes_of(variant))
-            if reason := skipped or _reason_to_drop(variant, ref, alts):
+                file.haploid_on_sex_codes = has_haploid_calls(genotypes_of(variant))
+            if reason := skipped or reason_to_drop(variant, ref, alts):
                 file.dropped[reason] += 1
                 continue
             if (genotype := genotypes_of(variant)) is None:
@@ -315,7 +291,7 @@ class VcfCohort:
         return InputError(
             f"{self.where}: no genotypes at biallelic autosomal SNPs "
             f"({'records: ' + reasons if reasons else 'the file has no records'})."
-            + (remedy if self.dropped[_CODED] else "")
+            + (remedy if self.dropped[CODED_ALLELES] else "")
         )
 
     def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes:
@@ -350,6 +326,21 @@ class VcfCohort:
 
 
 def read_vcf(*paths: str | Path) -> Genotypes:
-    """Everybody at every usable site."""
+    """Read everybody at every biallelic autosomal SNP that passes its filters.
+
+    Parameters
+    ----------
+    *paths
+        VCF or BCF files of the same people, such as one a chromosome.
+
+    Returns
+    -------
+    The genotypes in genome order, with genetic positions of zero.
+
+    Raises
+    ------
+    InputError
+        If a file is damaged, has other people than the first, or holds no usable site.
+    """
     with VcfCohort([*map(Path, paths)]) as cohort:
         return cohort.fetch()

@@ -1,20 +1,30 @@
 """Iterating over a VCF or BCF with htslib, so that damage is an error and never a short read."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import cyvcf2
-import pysam
 
 from laibench.core.arrays import Array
 from laibench.core.errors import InputError
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _LOG_ERRORS_ONLY = 1
+_FORMAT_LINES = 2  # htslib's BCF_HL_FMT.
+_VALUE_TYPES = ("Integer", "Float", "String", "Character")
 _USUAL_CONTIGS = [f"{chr_}{name}" for chr_ in ("", "chr") for name in (*range(1, 27), *"XYM", "MT")]
+_FAULTS = {
+    r"^\s+$": "The line is blank: remove it.",
+    r"\t[|/][0-9.]": "It has VCF 4.4's leading phase marks, as in |0|1. Remove them with "
+    "`sed 's,\\t[|/],\\t,g'`.",
+    r"[ \t]\r?\n": "The line ends in a space or a tab: remove it.",
+    r"^\S+ \d+ ": "Its columns are separated by spaces, and must be by tabs.",
+}
 
 
 def _check_complete(path: Path) -> None:
@@ -44,6 +54,8 @@ def open_vcf(path: Path, with_samples: bool = True) -> Any:
         samples = reader.samples
         # htslib keeps the file's own declaration, if there is one.
         reader.add_to_header('##FORMAT=<ID=PS,Number=1,Type=String,Description="Phase set">')
+        if reader.get_header_type("PS", [_FORMAT_LINES])["Type"] not in _VALUE_TYPES:
+            raise ValueError("PS has no type")
     except Exception:  # cyvcf2 raises bare Exception.
         raise InputError(
             f"{path}: this is not a VCF or BCF file, or its header is damaged or repeats a "
@@ -65,9 +77,12 @@ def genotypes_of(variant: Any) -> Array | None:
 
 def text_lines(path: Path) -> Iterator[str]:
     """The lines as they are written, for what htslib does not pass on."""
-    with pysam.BGZFile(str(path.absolute()), "rb", None) as stream:
-        for line in stream:
-            yield line.decode(errors="replace")
+    try:
+        with path.open("rb") as stream:
+            lines = gzip.open(stream) if stream.peek(2)[:2] == _BGZF_END[:2] else stream  # noqa: SIM115
+            yield from (line.decode(errors="replace") for line in lines)
+    except (OSError, EOFError, zlib.error):
+        raise InputError(f"{path}: the file is truncated or damaged. Copy it again.") from None
 
 
 def contig_lengths(reader: Any) -> dict[str, int]:
@@ -88,15 +103,16 @@ def _record_lines(path: Path) -> Iterator[str]:
     return (line for line in text_lines(path) if not line.startswith("#"))
 
 
-def _damaged(path: Path, reader: Any, number: int) -> InputError:
-    if re.match(r"##fileformat=VCFv4\.[4-9]", reader.raw_header):
-        return InputError(
-            f"{path}: cannot read record {number:,}. Either it is damaged, or it has VCF 4.4's "
-            "leading phase marks, as in |0|1. Remove those with `sed 's,\\t[|/],\\t,g'`."
-        )
-    return InputError(
-        f"{path}: the file is truncated or malformed at record {number:,}. "
-        "Copy it again, or find the fault with `bcftools view`."
+def _check_end(path: Path, count: int) -> None:
+    """htslib has failed after `count` records: pass blank lines at the end, or name the fault."""
+    rest = islice(_record_lines(path), count, None)
+    line = next(rest, "")
+    if line and not line.strip() and not any(map(str.strip, rest)):
+        return
+    faults = (fault for pattern, fault in _FAULTS.items() if re.search(pattern, line))
+    raise InputError(
+        f"{path}: the file is truncated or malformed at record {count + 1:,}. "
+        + next(faults, "Copy it again, or find the fault with `bcftools view`.")
     )
 
 
@@ -118,11 +134,12 @@ def records(path: Path, reader: Any) -> Iterator[Any]:
         else:
             return
         reader = open_vcf(path, with_samples=bool(reader.samples))
-        declared = _declare(reader, (line.partition("\t")[0] for line in _record_lines(path)))
+        names = (line.partition("\t")[0] for line in _record_lines(path) if line.strip())
+        declared = _declare(reader, names)
         for variant in islice(reader, count, None):
             if variant.CHROM not in declared:
                 raise ValueError("not a contig's name")
             yield variant
             count += 1
     except Exception:  # cyvcf2 raises bare Exception.
-        raise _damaged(path, reader, count + 1) from None
+        _check_end(path, count)

@@ -1,5 +1,6 @@
 """A study's source, simulated or real, as tasks and as what is known about it beforehand."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,7 @@ from laibench.core.errors import InputError, unknown
 from laibench.core.genotypes import require_phase
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.limits import check_memory
-from laibench.core.sites import match_chromosomes, natural_order
+from laibench.core.sites import SEX_CODES, has_many_autosomes, match_chromosomes, natural_order
 from laibench.formats.maps import map_files, read_map
 from laibench.simulate.degradation import size_factors
 from laibench.simulate.designs import nearest_pairs
@@ -43,8 +44,7 @@ class SourcePlan:
 
     def quotas_under(self, condition: Condition, seed: int) -> dict[str, Quota]:
         faults, populations = condition.degradation, list(self.quotas)
-        for name in set(faults.absent) - set(populations):
-            raise InputError(f"[degradation] absent: {unknown('population', name, populations)}")
+        _check_populations("[degradation] absent", faults.absent, populations)
         if len(set(populations) - set(faults.absent)) < 2:
             raise InputError("[degradation] absent must leave two populations in the panel.")
         factors, quotas = size_factors(populations, faults.imbalance, seed), {}
@@ -56,6 +56,11 @@ class SourcePlan:
             unlabelled = most.unlabelled if unlabelled is None else unlabelled
             quotas[name] = Quota(size * present, unlabelled, most.founders)
         return quotas
+
+
+def _check_populations(key: str, names: Iterable[str], populations: Sequence[str]) -> None:
+    if others := sorted(set(names) - set(populations)):
+        raise InputError(f"{key}: {unknown('population', others[0], populations)}")
 
 
 def _wanted(condition: Condition, population: str) -> int | None:
@@ -72,8 +77,7 @@ def _check_sizes(study: Study, populations: tuple[str, ...]) -> None:
     for condition in study.conditions:
         sizes = condition.sizes.reference_size
         for name, size in sizes.items() if isinstance(sizes, dict) else ():
-            if name not in populations:
-                raise InputError(f"reference_size: {unknown('population', name, populations)}")
+            _check_populations("reference_size", [name], populations)
             if size < FEWEST_REFERENCES:
                 raise InputError(f"reference_size: {name} needs at least {FEWEST_REFERENCES}.")
 
@@ -87,8 +91,7 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     path = world_file(source.world)
     world = load_world(path)
     notes = world.notes
-    for name in set(source.exclude) - set(world.hierarchy.populations):
-        raise InputError(f"exclude: {unknown('population', name, world.hierarchy.populations)}")
+    _check_populations("exclude", source.exclude, world.hierarchy.populations)
     hierarchy = Hierarchy.over(
         set(world.hierarchy.populations) - set(source.exclude), notes.hierarchy
     )
@@ -98,11 +101,13 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     maps = source.map or (notes.map,)
     genetic_map = read_map(maps)
     extents = world.extents(genetic_map)
+    lengths = {name: last for name, (_, last) in extents.items()}
+    if not notes.chromosome_mb and not has_many_autosomes(lengths, haploid=False):
+        # Eagle's and PLINK's human maps hold X as 23.
+        extents = {name: extents[name] for name in extents if name not in SEX_CODES} or extents
     numbers = match_chromosomes(source.chromosomes, list(extents))
-    for name in [
-        name for name, number in zip(source.chromosomes, numbers, strict=True) if number < 0
-    ]:
-        raise unknown("chromosome", name, extents)
+    if (numbers < 0).any():
+        raise unknown("chromosome", source.chromosomes[int(numbers.argmin())], extents)
     chromosomes = natural_order({list(extents)[number] for number in numbers} or extents)
     genetic_map.check_covers(tuple(chromosomes))
     for name in chromosomes:
