@@ -1,10 +1,12 @@
-"""Our files in snputils and haptools, and theirs in our readers. .ci/readers.txt lists them."""
+"""Our files in snputils and haptools, and theirs in our readers."""
 
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import snputils
+from haptools.data import Breakpoints
 
 from laibench import api
 from laibench.formats.ancestry import read_ancestry
@@ -12,9 +14,6 @@ from laibench.formats.codes import NO_CALL
 from laibench.formats.dataset import write_dataset
 from tests.formats.test_written_calls import write_calls
 from tests.toys import rows_of, toy
-
-snputils = pytest.importorskip("snputils")
-haptools_data = pytest.importorskip("haptools.data")
 
 # snputils warns of a code that the header does not list, as that for no call is not.
 pytestmark = pytest.mark.filterwarnings("ignore:Mismatch between", "ignore:Ancestry '255'")
@@ -66,7 +65,7 @@ def test_haptools_breeds_from_our_files_and_we_score_its_truth(tmp_path):
     places = [
         (sites.chromosomes[c], p) for c, p in zip(sites.chromosome, sites.position, strict=True)
     ]
-    breakpoints = haptools_data.Breakpoints.load(tmp_path / "bred.bp")
+    breakpoints = Breakpoints.load(tmp_path / "bred.bp")
     theirs = breakpoints.population_array(np.array(places, [("chrom", "U10"), ("pos", np.uint32)]))
     truth = read_ancestry(tmp_path / "bred.bp")
     ours = np.full_like(theirs, "")

@@ -42,7 +42,8 @@ def write_calls(folder, samples, populations):
     with CallFolder(folder, FORMATS, False) as files:
         files.add(calls(slice(1)))
         files.add(last := calls(slice(1, None)))
-        files.finish(last, query.samples, sites.extents(), lambda span: [query.take_sites(span)])
+        contigs = {"9": (1, 50_000)} | sites.extents()  # One chromosome under two spellings.
+        files.finish(last, query.samples, contigs, lambda span: [query.take_sites(span)])
     return calls(slice(None))
 
 

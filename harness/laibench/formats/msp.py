@@ -10,7 +10,7 @@ import pandas as pd
 
 from laibench.core.arrays import Array, run_starts
 from laibench.core.errors import InputError
-from laibench.core.sites import Contigs
+from laibench.core.sites import Contigs, chromosome_key
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
 from laibench.formats.codes import NO_CALL, code_numbers, list_codes, parse_codes
@@ -24,7 +24,7 @@ from laibench.formats.table import (
 )
 from laibench.formats.tracts import checked_tracts, join_files
 
-MSP_MARK = "#Subpopulation order/codes:"
+_MARK = "#Subpopulation order/codes:"
 _WINDOW_COLUMNS = ("#chm", "spos", "epos", "sgpos", "egpos", "n snps")
 
 Row = tuple[str, int, int, str, str, int]
@@ -101,7 +101,7 @@ def _open_section(path: Path, line: int, header: list[str], codes: dict[int, str
     if not codes:
         raise InputError(
             f"{path}, line {line}: no line above this header says what the codes mean. "
-            f"Add one such as: {MSP_MARK} AFR=0 EUR=1"
+            f"Add one such as: {_MARK} AFR=0 EUR=1"
         )
     # Separated by spaces, `n snps` is two cells.
     header = [cell for cell in header if cell not in ("#", "snps")]
@@ -144,9 +144,11 @@ def _rows(windows: Windows, contigs: Contigs) -> Iterator[tuple[Row, int | None]
     """Each row's first six cells, and the window whose calls it holds, if any."""
     sites = windows.sites
     number = {name: at for at, name in enumerate(sites.chromosomes)}
+    keys = set(map(chromosome_key, sites.chromosomes))
     for name, (first_bp, last_bp) in contigs.items():
         if name not in number:
-            yield (name, first_bp, last_bp + 1, "0.00", "0.00", 0), None
+            if chromosome_key(name) not in keys:  # Else it is a second spelling of a called one.
+                yield (name, first_bp, last_bp + 1, "0.00", "0.00", 0), None
             continue
         span = sites.span(number[name])
         position, cm = sites.position[span], sites.cm[span]
@@ -188,7 +190,7 @@ def write_msp(
     """
     headings = [f"{sample}.{haplotype}" for sample in samples for haplotype in (0, 1)]
     with path.open("w", encoding="utf-8", newline="") as stream:
-        print(MSP_MARK, list_codes(populations, "\t"), file=stream)
+        print(_MARK, list_codes(populations, "\t"), file=stream)
         print(*_WINDOW_COLUMNS, *headings, sep="\t", file=stream)
         for row, window in _rows(windows, contigs):
             codes = [NO_CALL] * len(headings) if window is None else codes_in(window).tolist()
