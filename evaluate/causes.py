@@ -59,7 +59,7 @@ def cause_of_confusion(
     true, called
         The two populations.
     tract_cm
-        The mean length of the true tracts in which the wrong calls lie.
+        The geometric mean length of the true tracts in which the wrong calls lie.
     window_cm
         The length of one of the method's calls, or NaN.
     is_useless

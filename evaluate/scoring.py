@@ -33,13 +33,13 @@ _CHANCE_WINDOW = 100
 class Scores:
     """`confusion` has shape (groups of people, names, names + 1); the last column is no call.
 
-    `confused_cm` is the same, with each stretch multiplied by the length of its true tract.
+    `log_tract_cm` is the same, with each stretch multiplied by the log of its true tract's length.
     """
 
     statistics: tuple[Statistic, ...]
     names: tuple[str, ...]
     confusion: Array
-    confused_cm: Array | None = None
+    log_tract_cm: Array | None = None
 
 
 def score_tracts(truth: Tracts, calls: Tracts, ruler: Ruler, where: str) -> Scores:
@@ -175,5 +175,5 @@ class Examiner:
             tuple(statistics),
             leaves.overlay.names,
             leaves.confusion(group, groups),
-            leaves.confusion(group, groups, leaves.overlay.tract_cm),
+            leaves.confusion(group, groups, np.log(leaves.overlay.tract_cm.clip(1e-3))),
         )

@@ -63,8 +63,8 @@ def advice_blocks(findings: Findings) -> Iterator[Block]:
         )
         return
     yield Text(
-        f"Over all test people, {best} gives {CONFUSED_SHARE:.0%} or more of A to B. The tracts "
-        "are the true ones in which those calls lie."
+        f"Over all test people, {best} gives {CONFUSED_SHARE:.0%} or more of A to B. The last "
+        "column is the typical length of the true tracts in which those calls lie."
     )
     header = ["A", "B", "Likely cause", "A called B, %", "B called A, %", "Fst", "Tracts, cM"]
     rows = [

@@ -48,7 +48,7 @@ def _lost_sources(findings: Findings, setting: str) -> list[str]:
     for design in findings.results.designs:
         shares = findings.shares(design)[["", setting]].drop(findings.absent)
         lost += [
-            f"{name} in {design} ({percent(called)}% for a true {percent(true)}%)"
+            f"{name} in {design} ({percent(called)}% against {percent(true)}%)"
             for name, true, called in shares.itertuples()
             if true >= _NOTABLE_SOURCE and called < true / 2
         ]
@@ -66,7 +66,7 @@ def alerts(findings: Findings) -> Iterator[str]:
                 "uses no genotypes."
             )
         if findings.has_shares and (lost := _lost_sources(findings, setting)):
-            yield f"{setting} calls under half of {some(lost, 3)}."
+            yield f"{setting} calls less than half the true share of {some(lost, 3)}."
 
 
 def _each_design(findings: Findings) -> Iterator[Block]:

@@ -18,7 +18,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.seeds import random_stream
-from laibench.evaluate.report.fonts import FONT, use_installed_fonts
+from laibench.evaluate.report.fonts import FONT, spell_out_missing_glyphs, use_installed_fonts
 
 Colour = tuple[float, float, float]
 
@@ -50,7 +50,7 @@ def styled() -> Iterator[None]:
         "svg.hashsalt": "laibench",
     }
     with mpl.rc_context(settings), warnings.catch_warnings():
-        # The SVG keeps text as text, so a browser finds its own glyphs.
+        # The SVG keeps text as text, so a browser finds its own glyphs. The PNG lacks none.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
@@ -72,9 +72,9 @@ def population_colours(hierarchy: Hierarchy) -> dict[str, Colour]:
     return {name: colours[name] for name in hierarchy.in_tree_order()}
 
 
-def series_colours(names: Sequence[str]) -> dict[str, Colour]:
-    palette = sns.color_palette("colorblind" if len(names) <= 10 else "husl", len(names))
-    return dict(zip(names, palette, strict=True))
+def design_colours(names: Sequence[str]) -> dict[str, Colour]:
+    """Unlike the methods' colours, so that a design is not taken for one."""
+    return dict(zip(names, sns.color_palette("rocket", len(names) + 1), strict=False))
 
 
 def _method_colour(name: str) -> Colour:
@@ -118,11 +118,11 @@ def shared_legend(figure: Figure, axes: Axes) -> None:
 
 
 def as_files(figure: Figure) -> dict[str, bytes]:
-    """The figure as SVG and PNG. It is laid out once."""
-    svg, png = io.BytesIO(), io.BytesIO()
+    """The figure as SVG and PNG. It is laid out again only if its text had to change."""
+    svg, png, layout = io.BytesIO(), io.BytesIO(), figure.get_layout_engine()
     use_installed_fonts(figure)
     figure.savefig(svg, format="svg", dpi=100, metadata={"Date": None})
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(layout if spell_out_missing_glyphs(figure) else "none")
     figure.savefig(png, format="png", dpi=100)
     return {"png": png.getvalue(), "svg": svg.getvalue()}
 

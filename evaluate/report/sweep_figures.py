@@ -9,11 +9,11 @@ from matplotlib.patches import Rectangle
 
 from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.style import (
+    design_colours,
     method_colours,
     panels,
     percent_bars,
     percent_title,
-    series_colours,
     shared_legend,
 )
 from laibench.evaluate.results import HEADLINE, own_name
@@ -93,7 +93,7 @@ def setting_curves(findings: Findings, method: str) -> Figure | None:
         return None
     results = findings.results
     winner = findings.winners[findings.winners["setting"].isin(rows["setting"])]
-    colours = series_colours(results.designs)
+    colours = design_colours(results.designs)
     # The threshold changes which calls are assigned, and never the best call.
     shown = [
         (key, metric)

@@ -49,7 +49,7 @@ def test_a_method_that_calls_one_population_scores_the_baseline_and_is_named(exp
     assert "Chance" not in report
     useless, lost = alerts(findings)
     assert useless.startswith("lazy does little or no better on pulse")
-    assert lost.startswith("lazy calls under half of West in pulse (0.0% for a true")
+    assert lost.startswith("lazy calls less than half the true share of West in pulse (0.0%")
     assert all(alert in report for alert in (useless, lost))
     assert useless in summaries.of_run(results, Path())
 

@@ -143,7 +143,10 @@ def _blocks(found: Inspection, loaded: Panel, preflight: list[str]) -> Iterator[
         yield Table(["Population", "Resembling", "People", "Median foreign share, %"], rows, 2)
     yield Heading("Structure")
     embedded = ", and their UMAP embedding" if has_umap else ""
-    yield Picture("structure", f"Principal components of the unrelated people{embedded}.")
+    yield Picture(
+        "structure",
+        f"Principal components{embedded}. Relatives are projected, which draws them inwards.",
+    )
     yield Picture("fst", "Hudson's Fst × 1000. Pairs under about 5 are hard to tell apart locally.")
     yield Heading("Suggested hierarchy")
     regions = pd.Series(found.hierarchy, dtype=str)

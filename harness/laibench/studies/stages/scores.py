@@ -128,7 +128,7 @@ def score_calls(
         s.metric: s.by_person()[:, 0] for s in reversed(statistics) if s.metric in _PERSONAL
     }
     names = marks[0].names
-    weight, confused_cm = np.array([(m.confusion, m.confused_cm) for m in marks]).sum(axis=0)[:, 0]
+    weight, log_cm = np.array([(m.confusion, m.log_tract_cm) for m in marks]).sum(axis=0)[:, 0]
     return {
         "metrics": _metric_rows(statistics, people),
         "people": people.assign(**personal),
@@ -137,7 +137,7 @@ def score_calls(
                 "truth": np.repeat(names, len(names) + 1),
                 "called": np.tile([*names, ""], len(names)),
                 "weight": weight.ravel(),
-                "tract_cm": (confused_cm / np.where(weight > 0, weight, np.nan)).ravel(),
+                "tract_cm": np.exp(log_cm / np.where(weight > 0, weight, np.nan)).ravel(),
             }
         ),
         "paintings": pd.concat(paintings, ignore_index=True),
