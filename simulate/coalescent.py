@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
+from pathlib import Path
+from typing import Any
 
 import msprime
 import numpy as np
 import tskit
 
 from laibench.core.arrays import Array
-from laibench.core.errors import LaibenchError, unknown
+from laibench.core.errors import InputError, LaibenchError, unknown
 from laibench.core.genetic_map import GeneticMap
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.panel import Panel
@@ -29,6 +31,17 @@ def _rate_map(genetic_map: GeneticMap, chromosome: str, first: int, stop: int) -
     position = np.unique([first, *knots[(knots > first) & (knots < stop)], stop])
     rate = np.diff(genetic_map.cm_at(chromosome, position)) / 100 / np.diff(position)
     return msprime.RateMap(position=position - first, rate=rate.clip(0))
+
+
+def _ancestry(world: World, samples: Any, **options: Any) -> tskit.TreeSequence:
+    try:
+        demography = msprime.Demography.from_demes(world.graph)
+        return msprime.sim_ancestry(samples, demography=demography, **options)
+    except (msprime._msprime.LibraryError, msprime._msprime.InputError, ValueError) as error:
+        cause = str(error).rstrip(".")
+        raise InputError(
+            f"msprime cannot simulate this world: {cause}. Check its demes file."
+        ) from None
 
 
 def _alt_flags(trees: tskit.TreeSequence, sites: Array, nodes: Array) -> Array:
@@ -72,7 +85,6 @@ def simulate_chromosome(
 
     The discovery people, in whom array sites must be common, are extra and join no cohort.
     """
-    demography = msprime.Demography.from_demes(world.graph)
     discovery = world.notes.discovery or tuple(people)
     each = max(DISCOVERY_PEOPLE // len(discovery), 1)
     groups = [*people.items(), *((name, each) for name in discovery)]
@@ -83,9 +95,9 @@ def simulate_chromosome(
 
     def simulate_piece(extent: tuple[int, int]) -> tuple[Array, Array]:
         start, stop = extent
-        trees = msprime.sim_ancestry(
+        trees = _ancestry(
+            world,
             sample_sets,
-            demography=demography,
             recombination_rate=_rate_map(genetic_map, chromosome, start, stop),
             random_seed=derive_seed(seed, "ancestry", chromosome, start),
             record_provenance=False,
@@ -112,19 +124,33 @@ def simulate_chromosome(
 
 
 def simulate_trees(
-    world: str,
+    world: str | Path,
     people: Mapping[str, int],
     megabases: float,
     seed: int = 1,
     sites_per_mb: float = 100,
 ) -> tskit.TreeSequence:
-    """A tree sequence of a world at 1 cM/Mb, holding only sites that are common in its people."""
+    """A tree sequence of a world at 1 cM/Mb, holding only sites that are common in its people.
+
+    Parameters
+    ----------
+    world
+        A built-in world's name, or a demes file.
+    people
+        How many diploid people to sample from each population.
+    megabases
+        The length of the one chromosome.
+    seed
+        Fixes the ancestry and the mutations.
+    sites_per_mb
+        The density of the sites, all of which have a minor allele frequency of at least 5%.
+    """
     loaded = load_world(world_file(world))
-    for name in people.keys() - set(loaded.hierarchy.populations):
-        raise unknown("population", name, loaded.hierarchy.populations)
-    trees = msprime.sim_ancestry(
+    if strangers := sorted(people.keys() - set(loaded.hierarchy.populations)):
+        raise unknown("population", strangers[0], loaded.hierarchy.populations)
+    trees = _ancestry(
+        loaded,
         dict(people),
-        demography=msprime.Demography.from_demes(loaded.graph),
         sequence_length=round(megabases * 1e6),
         recombination_rate=1e-8,
         random_seed=derive_seed(seed, "ancestry"),

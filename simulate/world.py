@@ -1,6 +1,6 @@
 """A world: a demes model, with metadata that says who is sampled and how they are grouped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from laibench.core.arrays import Array
-from laibench.core.errors import InputError, unknown
+from laibench.core.errors import InputError, some, unknown
 from laibench.core.genetic_map import ANY_CHROMOSOME, GeneticMap
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.limits import POPULATIONS, check_limit
@@ -68,12 +68,53 @@ class World:
         return np.array([[since(a, b, 0) for b in populations] for a in populations])
 
 
-def world_file(name: str) -> Path:
+def world_file(name: str | Path) -> Path:
     """A built-in world's file, or the user's."""
-    path = BUILT_IN_WORLDS.get(name.casefold(), Path(name))
+    path = BUILT_IN_WORLDS.get(str(name).casefold(), Path(name))
     if not path.is_file():
-        raise InputError(f"{unknown('world', name, BUILT_IN_WORLDS)} Or name a demes file.")
+        raise InputError(f"{unknown('world', str(name), BUILT_IN_WORLDS)} Or name a demes file.")
     return path
+
+
+def _check_supported(path: Path, graph: demes.Graph) -> None:
+    """Refuse what the demes format allows and msprime cannot simulate."""
+    for deme in graph.demes:
+        for number, epoch in enumerate(deme.epochs, 1):
+            where = f"{path}: epoch {number} of deme {deme.name}"
+            if epoch.size_function not in ("constant", "exponential"):
+                raise InputError(
+                    f"{where} has {epoch.size_function} growth, which msprime cannot simulate. "
+                    "Use exponential growth, or several epochs of constant size."
+                )
+            if epoch.selfing_rate or epoch.cloning_rate:
+                key = "selfing_rate" if epoch.selfing_rate else "cloning_rate"
+                raise InputError(
+                    f"{where} has a {key}, which msprime cannot simulate. Remove it, or simulate "
+                    "elsewhere and give the genotypes as a panel."
+                )
+
+
+def _reached(demes_now: Iterable[str], links: set[tuple[str, str]]) -> set[str]:
+    """The demes that lineages can move to, back in time."""
+    reached = set(demes_now)
+    while more := {older for younger, older in links if younger in reached} - reached:
+        reached |= more
+    return reached
+
+
+def _check_common_ancestor(path: Path, graph: demes.Graph, sampled: Iterable[str]) -> None:
+    """Without one, msprime would run for ever."""
+    moves = [migration for migration in graph.migrations if migration.rate]
+    links = {(deme.name, older) for deme in graph.demes for older in deme.ancestors}
+    links |= {(pulse.dest, source) for pulse in graph.pulses for source in pulse.sources}
+    reached = _reached(sampled, links | {(move.dest, move.source) for move in moves})
+    roots = sorted(name for name in reached if not graph[name].ancestors)
+    lasting = {(move.dest, move.source) for move in moves if np.isinf(move.start_time)}
+    if roots and not set.intersection(*(_reached([root], lasting) for root in roots)):
+        raise InputError(
+            f"{path}: lineages in the demes {some(roots)} can never meet in one ancestor. Give "
+            "them an ancestral deme, or migration with no start_time."
+        )
 
 
 def load_world(path: Path) -> World:
@@ -84,6 +125,7 @@ def load_world(path: Path) -> World:
         graph = demes.loads(text).in_generations()
     except Exception as error:  # demes passes on whatever its YAML parser raises.
         raise InputError(f"{path}: this is not a valid demes file: {error}") from None
+    _check_supported(path, graph)
     notes = WorldNotes.parse(graph.metadata.get("laibench", {}), f"{path}, metadata.laibench")
     living = [deme.name for deme in graph.demes if deme.end_time == 0]
     for name in (*notes.reference_sizes, *notes.discovery):
@@ -91,4 +133,5 @@ def load_world(path: Path) -> World:
             raise InputError(f"{path}: {unknown('living deme', name, living)}")
     populations = list(notes.reference_sizes) or living
     check_limit(f"populations in {path}", len(populations), POPULATIONS, "Sample fewer demes.")
+    _check_common_ancestor(path, graph, [*populations, *notes.discovery])
     return World(graph, notes, Hierarchy.over(populations, notes.hierarchy))
