@@ -4,6 +4,10 @@ Kernels release the GIL, so `parallel_map` spreads them over cores. numba's cach
 a change to a callee in another file: keep kernels that call each other in one file.
 """
 
+import atexit
+import os
+import shutil
+import tempfile
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -21,14 +25,26 @@ _OPTIONS = {
 }
 
 
+def _compiled(function: Function, **options: Any) -> Function:
+    compile_lazily = numba.njit(**_OPTIONS, **options)
+    try:
+        return cast(Function, compile_lazily(function))
+    except RuntimeError:  # Neither the install folder nor the home folder is writable.
+        folder = tempfile.mkdtemp(prefix="laibench-kernels-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        # In the environment too, so that workers share it.
+        numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = folder
+        return cast(Function, compile_lazily(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, and cache the machine code on disk."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def inlined(function: Function) -> Function:
     """A kernel for inner loops: it is inlined, counts no references, and so cannot allocate."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return _compiled(function, forceinline=True, _nrt=False)
 
 
 @inlined
