@@ -1,10 +1,15 @@
 """Methods by name: ours, outside tools, and users' own."""
 
 import pkgutil
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib.metadata import entry_points
+from itertools import count
 from typing import Any
 
-from laibench.core.errors import InputError, unknown
+from laibench.core.errors import InputError, some, unknown
 from laibench.methods.external.tool import Tool
 from laibench.methods.protocol import Method
 
@@ -21,6 +26,9 @@ _TOOLS = {
     "command": "laibench.methods.external.command:Command",
 }
 
+_unimportable: dict[str, type] = {}
+_classes: ContextVar[Mapping[str, type]] = ContextVar("classes")
+
 
 def locate(name: str) -> str:
     """The `module:Class` behind a name. Such a reference stands for itself."""
@@ -32,17 +40,48 @@ def locate(name: str) -> str:
     return known.get(name.casefold(), name)
 
 
-def find_method(name: str) -> Method[Any] | Tool[Any]:
+def reference_to(cls: type) -> str:
+    """A name under which this process finds `cls`, even if no import could."""
+    reference = f"{cls.__module__}:{cls.__qualname__}"
+    with suppress(ImportError, AttributeError, ValueError):
+        if pkgutil.resolve_name(reference) is cls:
+            return reference
+    numbered = (f"{reference}#{number}" for number in count(1))
+    return next(name for name in numbered if _unimportable.setdefault(name, cls) is cls)
+
+
+@contextmanager
+def using_classes(classes: Mapping[str, type]) -> Iterator[None]:
+    """Let these references stand for these classes, whatever an import would find."""
+    token = _classes.set(classes)
     try:
-        found = pkgutil.resolve_name(locate(name))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"cannot import the method {name}: {error}. Install it, or put it on PYTHONPATH."
-        ) from None
+        yield
+    finally:
+        _classes.reset(token)
+
+
+def method_class(name: str) -> type[Method[Any] | Tool[Any]]:
+    """The class behind a method's name, or behind a `module:Class` reference."""
+    reference = locate(name)
+    try:
+        found = _classes.get(_unimportable).get(reference) or pkgutil.resolve_name(reference)
+    except Exception as error:  # Importing runs the user's code, which may raise anything.
+        frames = traceback.extract_tb(error.__traceback__)
+        if isinstance(error, SyntaxError) or any(frame.name == "<module>" for frame in frames):
+            advice = f"\n{traceback.format_exc().rstrip()}"
+        else:
+            advice = " Install it, or put it on PYTHONPATH."
+        raise InputError(f"cannot import the method {name}: {error}.{advice}") from None
     if not (isinstance(found, type) and issubclass(found, Method | Tool)):
         raise InputError(f"{name} must be a subclass of laibench.methods.protocol.Method.")
-    method: Method[Any] | Tool[Any] = found()
-    return method
+    lacking = {*found.__abstractmethods__, *({"settings_type"} - {*dir(found)})}
+    if lacking:
+        raise InputError(f"{name} must define {some(sorted(lacking))}.")
+    return found
+
+
+def find_method(name: str) -> Method[Any] | Tool[Any]:
+    return method_class(name)()
 
 
 def built_in_method(name: str) -> Method[Any]:

@@ -5,13 +5,12 @@ from laibench.commands.claims import claims
 from laibench.commands.housekeeping import cache, init
 from laibench.commands.infer import infer
 from laibench.commands.panel import panel
-from laibench.commands.run import dry_run, report, run
+from laibench.commands.run import dry_run, load_results, report, run
 from laibench.commands.score import score
 from laibench.commands.simulate import simulate
 from laibench.commands.train import train
 from laibench.core.errors import InputError, LaibenchError
 from laibench.core.genotypes import Genotypes
-from laibench.evaluate.results import load_results
 from laibench.formats.vcf import read_vcf
 from laibench.methods.model import load_model
 from laibench.panels.cohorts import genotypes_from_arrays, genotypes_from_trees

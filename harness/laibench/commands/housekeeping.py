@@ -1,5 +1,7 @@
 """`laibench init` and `laibench cache`."""
 
+from contextlib import suppress
+
 import pandas as pd
 
 from laibench.studies.cache import Cache
@@ -14,11 +16,11 @@ def init(name: str = "quick") -> str:
 def cache(*, clear: bool = False) -> pd.DataFrame:
     """What the cache holds, or held before it was cleared: columns stage, entries and megabytes."""
     store, rows = Cache.default(), []
-    for path in store.files():
-        stage = (store.account(path.stem) or {}).get("stage", "unfinished")
-        rows.append((stage, 1, path.stat().st_size / 1e6))
-        if clear:
-            path.unlink(missing_ok=True)
+    for path, stage in store.files().items():
+        with suppress(FileNotFoundError):  # Another run may have finished or cleared it.
+            rows.append((stage, 1, path.stat().st_size / 1e6))
+            if clear:
+                path.unlink()
     table = pd.DataFrame(rows, columns=["stage", "entries", "megabytes"])
     table = table.groupby("stage", as_index=False).sum()
     table.attrs["folder"] = store.folder

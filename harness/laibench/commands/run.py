@@ -8,16 +8,22 @@ import pandas as pd
 
 from laibench.commands.options import PanelOptions
 from laibench.commands.study_options import StudySource, resolve_study
-from laibench.evaluate.results import Results, load_results
+from laibench.evaluate import results as stored
+from laibench.evaluate.results import Results
 from laibench.formats.folder import output_folder, revising_folder
-from laibench.panels.cohorts import PathName, PathNames
+from laibench.panels.cohorts import GenotypeSource, PathName
+from laibench.panels.loading import LabelSource
 from laibench.studies.plan import plan_study
 from laibench.studies.running import announce, draw_report, open_runner, run_study, write_tables
+from laibench.studies.scheduler import Runner
 
 
-def _manifest(results: Results) -> dict[str, object]:
+def _manifest(results: Results, runner: Runner) -> dict[str, object]:
     about = {key: results.about[key] for key in ("study", "preflight", "warnings", "versions")}
-    return about | {"failures": json.loads(results.failures.to_json(orient="records"))}
+    return about | {
+        "failures": json.loads(results.failures.to_json(orient="records")),
+        "tracebacks": runner.tracebacks,
+    }
 
 
 def run(
@@ -25,13 +31,42 @@ def run(
     *,
     out: PathName = "results",
     seed: int | None = None,
-    panel: PathNames | None = None,
-    labels: PathName | None = None,
+    panel: GenotypeSource | None = None,
+    labels: "LabelSource | None" = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     **options: Unpack[PanelOptions],
 ) -> Results:
-    """Simulate, train, infer, score and report. The result's `failures` lists failed tasks."""
+    """Simulate, train, infer, score and report.
+
+    Parameters
+    ----------
+    study
+        A TOML file, a built-in name, or the same table as a dictionary, in which a `method` may be
+        a class. The default is `quick`, or with `panel` the usual designs and methods.
+    out
+        The folder for the report and the tables.
+    seed
+        In place of the study's.
+    panel, labels
+        Your own phased genotypes and their populations, as files or in memory, in place of the
+        study's source.
+    jobs
+        The cores to use. The default is all.
+    scheduler
+        The address of a dask cluster to run on.
+    options
+        `map`, `exclude`, `merge`, `hierarchy`, `label_column`, `chromosomes` and `thin_cm`.
+
+    Returns
+    -------
+    The tables. A task that failed raises nothing: it is listed in `failures`.
+
+    Raises
+    ------
+    InputError
+        For bad input, or if `out` holds an input or a file that is not ours to replace.
+    """
     resolved = resolve_study(study, seed, panel, labels, options)
     with (
         output_folder(Path(out), "run", [study, resolved.table]) as draft,
@@ -40,7 +75,7 @@ def run(
         results = run_study(resolved, runner)[1]
         write_tables(draft.path, results)
         draw_report(draft.path, results, runner)
-        draft.manifest = _manifest(results)
+        draft.manifest = _manifest(results, runner)
     return results
 
 
@@ -48,8 +83,8 @@ def dry_run(
     study: StudySource = None,
     *,
     seed: int | None = None,
-    panel: PathNames | None = None,
-    labels: PathName | None = None,
+    panel: GenotypeSource | None = None,
+    labels: "LabelSource | None" = None,
     jobs: int | None = None,
     **options: Unpack[PanelOptions],
 ) -> pd.DataFrame:
@@ -63,9 +98,20 @@ def dry_run(
     return pd.DataFrame(rows, columns=["stage", "task", "cached"])
 
 
+def load_results(folder: PathName) -> Results:
+    """The tables that `run` stored in `folder`."""
+    return stored.load_results(Path(folder))
+
+
 def report(folder: PathName, *, jobs: int | None = None) -> Results:
-    """Redraw a run's report from its stored results. Files of the user's in the folder stay."""
-    results = load_results(Path(folder))
+    """Redraw a run's report from its stored results. Files of the user's in the folder stay.
+
+    Raises
+    ------
+    InputError
+        If the user has changed a file of the report.
+    """
+    results = load_results(folder)
     with revising_folder(Path(folder), "run") as draft, open_runner(jobs) as runner:
         draw_report(draft, results, runner)
     return results

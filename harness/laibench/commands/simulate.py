@@ -17,8 +17,8 @@ from laibench.core.tracts import Tracts
 from laibench.formats.dataset import write_dataset
 from laibench.formats.folder import output_folder
 from laibench.formats.tracts import write_tracts
-from laibench.panels.cohorts import PathName, PathNames
-from laibench.panels.loading import preflight_lines
+from laibench.panels.cohorts import GenotypeSource, PathName
+from laibench.panels.loading import LabelSource, preflight_lines
 from laibench.studies.data_plan import DataPlan
 from laibench.studies.running import open_runner
 from laibench.studies.sources import plan_source
@@ -29,12 +29,19 @@ def simulate(
     *,
     out: PathName = "simulated",
     seed: int | None = None,
-    panel: PathNames | None = None,
-    labels: PathName | None = None,
+    panel: GenotypeSource | None = None,
+    labels: "LabelSource | None" = None,
     jobs: int | None = None,
     **options: Unpack[PanelOptions],
 ) -> pd.DataFrame:
-    """Write the test data of a study's first replicate and condition. Returns the roles."""
+    """Write the test data of a study's first replicate and condition.
+
+    The parameters are those of `run`.
+
+    Returns
+    -------
+    Each person's sample, role, population and split.
+    """
     resolved = replace(resolve_study(study, seed, panel, labels, options), tunes=False)
     with (
         output_folder(Path(out), "simulate", [study, resolved.table]) as draft,

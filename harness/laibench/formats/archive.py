@@ -4,13 +4,18 @@ The file is a zip, so every array has a checksum. Nothing is pickled: the manife
 the record types, so opening a file never runs code from it.
 """
 
+import copy
 import dataclasses
+import errno
+import functools
 import io
 import json
+import os
+import re
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, overload
@@ -21,6 +26,8 @@ from laibench.core.errors import InputError
 from laibench.core.records import RECORD_TYPES
 
 _MANIFEST = "manifest.json"
+# A zip's first header, undated, and the name that we give its member.
+_OPENING = re.compile(rb"(?s)PK\x03\x04.{6}\0\0!\0.{16}(0\.(npy|bin|parquet)|manifest\.json)")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
 
@@ -72,13 +79,47 @@ def write_archive(path: Path, kind: str, version: int, value: Any) -> None:
         bundle.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
 
 
+class UnreadableArchiveError(InputError):
+    """The file system failed, as `__cause__` says. The file itself may be whole."""
+
+
+def is_broken_archive(path: Path) -> bool:
+    """Whether the file begins as only our archives do, and its manifest cannot be read."""
+    with path.open("rb") as stream:
+        if not _OPENING.match(stream.read(64)):
+            return False
+        try:
+            json.loads(zipfile.ZipFile(stream).read(_MANIFEST))
+        except (OSError, *_DAMAGE, *_MALFORMED):
+            return True
+    return False
+
+
+@functools.lru_cache(maxsize=16)
+def _index(path: Path, stamp: tuple[int, ...]) -> tuple[zipfile.ZipFile, Any, int]:
+    """The zip's directory, the manifest, and a hash of all the checksums.
+
+    Kept while the file's `stamp` lasts: reading them for each chromosome would be quadratic.
+    """
+    with path.open("rb") as stream:
+        bundle = zipfile.ZipFile(stream)
+        checksums = tuple(member.CRC for member in bundle.filelist)
+        return bundle, json.loads(bundle.read(_MANIFEST)), hash(checksums)
+
+
+def _system_error(error: BaseException | None) -> OSError | None:
+    """zipfile words some as damage. EINVAL is damage: a seek to a negative offset."""
+    if isinstance(error, zipfile.BadZipFile):
+        error = error.__context__
+    return error if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL) else None
+
+
 class Archive:
     """A stored value, any part of which can be loaded by itself."""
 
-    def __init__(self, path: Path, kind: str, newest_version: int) -> None:
-        self.path, self.kind = path, kind
-        with self._opened() as bundle:
-            manifest = json.loads(bundle.read(_MANIFEST))
+    def __init__(self, path: Path | str, kind: str, newest_version: int) -> None:
+        self.path, self.kind = Path(path), kind
+        with self._opened() as (_, manifest, self._identity):
             if manifest["kind"] != kind:
                 raise InputError(f"{path}: this is a laibench {manifest['kind']}, not a {kind}.")
             if manifest["format_version"] > newest_version:
@@ -86,16 +127,21 @@ class Archive:
                     f"{path}: this {kind} has format version {manifest['format_version']}, and "
                     f"this laibench reads up to {newest_version}. Upgrade laibench."
                 )
-            self._content = manifest["content"]
 
     @contextmanager
-    def _opened(self) -> Iterator[zipfile.ZipFile]:
+    def _opened(self) -> Iterator[tuple[zipfile.ZipFile, Any, int]]:
         try:
-            with zipfile.ZipFile(self.path) as bundle:
-                yield bundle
-        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-            raise InputError(f"{self.path}: {error.strerror}. Check the path.") from None
+            with self.path.open("rb") as stream:
+                file = os.fstat(stream.fileno())
+                stamp = file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns
+                directory, manifest, identity = _index(self.path, stamp)
+                bundle = copy.copy(directory)
+                bundle.fp = stream
+                yield bundle, manifest, identity
         except (OSError, *_DAMAGE, *_MALFORMED) as error:
+            if cause := _system_error(error):
+                message = f"{self.path}: {cause.strerror}. Check the path."
+                raise UnreadableArchiveError(message) from cause
             raise InputError(
                 f"{self.path}: this {self.kind} is damaged or truncated, or is not a laibench "
                 f"{self.kind} ({error}). Copy it again, or make it anew."
@@ -103,8 +149,10 @@ class Archive:
 
     def load(self, *place: str | int) -> Any:
         """The whole value, or the part that a path of keys and indices leads to."""
-        with self._opened() as bundle:
-            node = self._content
+        with self._opened() as (bundle, manifest, identity):
+            if identity != self._identity:
+                raise InputError(f"{self.path}: this {self.kind} was replaced. Load it again.")
+            node = manifest["content"]
             for step in place:
                 node = node[step] if isinstance(step, int) else node["items"][step]
             return _decode(node, bundle)
@@ -130,21 +178,27 @@ def _decode(node: Any, bundle: zipfile.ZipFile) -> Any:
     return RECORD_TYPES[node["record"]](**items) if "record" in node else items
 
 
-class StoredSequence(Sequence[Any]):
-    """Parts of archives, loaded each time they are used so that only one is in memory."""
+class LazySequence(Sequence[Any]):
+    """Items that are loaded each time they are used, so that only one is in memory."""
 
-    def __init__(self, places: Sequence[tuple[Archive, tuple[str | int, ...]]]) -> None:
-        self._places = places
+    def __init__(self, loaders: Sequence[Callable[[], Any]]) -> None:
+        self._loaders = loaders
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._loaders)
 
     @overload
     def __getitem__(self, index: int) -> Any: ...
     @overload
-    def __getitem__(self, index: slice) -> "StoredSequence": ...
+    def __getitem__(self, index: slice) -> "LazySequence": ...
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return StoredSequence(self._places[index])
-        archive, place = self._places[index]
-        return archive.load(*place)
+            return LazySequence(self._loaders[index])
+        return self._loaders[index]()
+
+
+class StoredSequence(LazySequence):
+    """Parts of archives, each given with its place there."""
+
+    def __init__(self, places: Sequence[tuple[Archive, tuple[str | int, ...]]]) -> None:
+        super().__init__([functools.partial(archive.load, *place) for archive, place in places])

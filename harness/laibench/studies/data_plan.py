@@ -10,6 +10,7 @@ from laibench.core.seeds import derive_seed
 from laibench.simulate.beagle import find_beagle
 from laibench.simulate.designs import CROSS_VALIDATION, Group, Pulse, groups_of, people_in
 from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, SPLITS, Quota
+from laibench.studies.fingerprints import InputFile, program_files
 from laibench.studies.sources import SourcePlan
 from laibench.studies.stages import cohorts
 from laibench.studies.study import Condition, Study
@@ -70,6 +71,10 @@ class DataPlan:
             )
         return SPLITS if self.study.tunes else SPLITS[:1]
 
+    @cached_property
+    def _beagle(self) -> list[InputFile]:
+        return program_files(find_beagle())
+
     def _seed(self, replicate: int) -> int:
         return derive_seed(self.study.seed, "replicate", replicate)
 
@@ -127,7 +132,7 @@ class DataPlan:
 
     def bred_trial(self, condition: Condition, replicate: int) -> Trial:
         training, batches = self.training(condition, replicate), []
-        by_beagle = condition.degradation.phasing == "beagle" and bool(find_beagle())
+        by_beagle = condition.degradation.phasing == "beagle"
         for split in self.splits:
             brood = self.brood(replicate, split)
             for people in slices(sum(map(people_in, self._groups_in(split))), BATCH_PEOPLE):
@@ -137,6 +142,7 @@ class DataPlan:
                             "breed",
                             f"{split} people {people.start + 1}-{people.stop}, chromosome {name}",
                             cohorts.bred_queries,
+                            self._beagle if by_beagle else (),
                             source=panel,
                             sites=self.sites,
                             brood=brood,

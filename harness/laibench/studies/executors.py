@@ -1,5 +1,6 @@
 """Where tasks run: in this process, in a pool of processes, or on a dask cluster."""
 
+import logging
 import os
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -9,7 +10,7 @@ from typing import Protocol
 
 import loky
 
-from laibench.core.errors import InputError
+from laibench.core.errors import InputError, LaibenchError
 from laibench.studies.cache import Cache
 from laibench.studies.tasks import Task
 from laibench.studies.worker import Outcome, follow_parent, perform
@@ -27,8 +28,15 @@ class Executor(Protocol):
 
     def close(self) -> None: ...
 
+    def outcome(self, future: Future[Outcome]) -> Outcome:
+        """What became of a finished task."""
+        if death := future.exception():
+            lost = f"its worker died, perhaps for lack of memory ({type(death).__name__})"
+            return Outcome("failed", error=lost)
+        return future.result()
 
-class _InProcess:
+
+class _InProcess(Executor):
     """Also the mode for debuggers and profilers."""
 
     cores = cores_per_task = 1
@@ -42,7 +50,7 @@ class _InProcess:
         pass
 
 
-class _Processes:
+class _Processes(Executor):
     """One single-worker pool a core, so that a worker's death fails no task but its own.
 
     loky's workers, unlike multiprocessing's, do not import the caller's script again.
@@ -74,7 +82,7 @@ class _Processes:
             pool.shutdown(kill_workers=not future.done())
 
 
-class _Cluster:
+class _Cluster(Executor):
     """dask reruns a task whose worker dies. Results travel through the shared cache."""
 
     cores, cores_per_task = 2**30, 1
@@ -91,14 +99,34 @@ class _Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a dask scheduler at {address}: {error}") from None
         self._pool = self._client.get_executor(pure=False)
+        self._lost = LaibenchError(
+            f"the dask scheduler at {address} went away, or cancelled the work. Finished stages "
+            "are cached: start it again, and the same command carries on."
+        )
 
     def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]:
         # A partial hides the arguments from dask, which would rebuild the dataclasses in them.
-        future: Future[Outcome] = self._pool.submit(partial(perform, task, cache, jobs))
+        try:
+            future: Future[Outcome] = self._pool.submit(partial(perform, task, cache, jobs))
+        except Exception:  # Its class differs between versions of dask.
+            if self._client.status == "running":
+                raise
+            raise self._lost from None
         return future
 
+    def outcome(self, future: Future[Outcome]) -> Outcome:
+        if future.cancelled() or (future.exception() and self._client.status != "running"):
+            raise self._lost
+        return super().outcome(future)
+
     def close(self) -> None:
-        self._client.close()
+        # A client that is closed while it tries to reconnect logs a traceback.
+        logger = logging.getLogger("distributed.client")
+        was_disabled, logger.disabled = logger.disabled, True
+        try:
+            self._client.close()
+        finally:
+            logger.disabled = was_disabled
 
 
 @contextmanager

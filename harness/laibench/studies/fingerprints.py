@@ -1,12 +1,12 @@
-"""Hashes of everything that a result depends on: values, input files, source and libraries."""
+"""Hashes of what a result depends on besides code: values, input files and programs."""
 
-import ast
 import dataclasses
 import hashlib
-import importlib.util
 import json
+import os
+import re
 from collections.abc import Mapping
-from functools import cache
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,11 @@ from pydantic import BaseModel
 
 from laibench.core.errors import InputError
 
-_LIBRARIES = ("cyvcf2", "matplotlib", "msprime", "numba", "numpy", "pandas", "scipy", "seaborn")
+_REPORTED = (
+    *("laibench", "cyvcf2", "demes", "matplotlib", "msprime", "numba", "numpy", "pandas"),
+    *("scikit-learn", "scipy", "seaborn", "tskit"),
+)
+_SCRIPT_BYTES = 2**16
 
 
 def _plain(value: Any) -> Any:
@@ -65,74 +69,16 @@ class InputFile:
             raise InputError(f"{self.path}: the file changed during the run. Run it again.")
 
 
-def _source_file(module: str) -> Path | None:
-    """Found without importing anything but the top package."""
-    top, *inner = module.split(".")
-    spec = importlib.util.find_spec(top)
-    if spec is None or spec.origin is None:
-        roots = [*map(Path, (spec and spec.submodule_search_locations) or ())]
-    elif not inner:
-        return Path(spec.origin)
-    else:
-        roots = [Path(spec.origin).parent]
-    candidates = [
-        candidate
-        for root in roots
-        if inner
-        for candidate in (
-            root.joinpath(*inner).with_suffix(".py"),
-            root.joinpath(*inner, "__init__.py"),
-        )
-    ]
-    return next((path for path in candidates if path.is_file()), None)
-
-
-@cache
-def _imports(source: bytes, package: str) -> list[str]:
-    names = []
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-    return names
-
-
-@cache
-def source_digest(module: str) -> str:
-    """Covers `module` and all that it imports from laibench or from beside its own package."""
-    home = _source_file(module.partition(".")[0])
-    sources: dict[str, str] = {}
-    pending, seen = [module], {module}
-    while pending:
-        name = pending.pop()
-        path = _source_file(name)
-        if path is None or path.suffix != ".py":
-            continue
-        source = path.read_bytes()
-        sources[name] = hashlib.sha256(source).hexdigest()
-        package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-        for imported in set(_imports(source, package)) - seen:
-            seen.add(imported)
-            top = imported.partition(".")[0]
-            if top in ("laibench", module.partition(".")[0]) or _is_sibling(top, home):
-                pending.append(imported)
-    return digest([sorted(sources.items()), _library_versions()])
-
-
-def _is_sibling(top: str, home: Path | None) -> bool:
-    """A user's lone module often imports helpers from its own folder."""
-    lone = home is not None and home.name != "__init__.py" and "site-packages" not in home.parts
-    return bool(
-        lone and home and (home.with_name(f"{top}.py").exists() or home.with_name(top).is_dir())
-    )
-
-
-@cache
-def _library_versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+def program_files(program: Path | str) -> list[InputFile]:
+    """A program and, if it is a script that starts Java, the jars named in it or beside it."""
+    files = [path := Path(program).resolve()]
+    with suppress(OSError), path.open("rb") as stream:  # InputFile words the error.
+        if (script := stream.read(_SCRIPT_BYTES)).startswith(b"#!") and b"jar" in script:
+            named = map(os.fsdecode, re.findall(rb"[^\s\"'=:]+\.jar", script))
+            files += sorted({*filter(Path.is_file, map(Path, named)), *path.parent.glob("*.jar")})
+    return [InputFile(file) for file in files]
 
 
 def library_versions() -> dict[str, str]:
-    return {"laibench": version("laibench"), **_library_versions()}
+    """The versions that a report names."""
+    return {name: version(name) for name in _REPORTED}

@@ -1,10 +1,11 @@
 """Running a graph: what is cached is skipped, and a failure stops only what depends on it."""
 
+import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from concurrent.futures import Future
 from graphlib import TopologicalSorter
+from queue import SimpleQueue
 from typing import Any
 
 from laibench.core.errors import InputError, LaibenchError
@@ -15,40 +16,56 @@ from laibench.studies.tasks import Graph, Part, Task
 from laibench.studies.worker import Outcome
 
 
-@dataclass
 class Runner:
     """A graph that can grow between runs, and what became of each task so far.
 
-    Tasks that `redo` picks are run even if they are cached, so that they are timed anew.
+    Tasks that `redo` picks are run even if they are cached, so that they are timed anew. An entry
+    that proves unreadable, in a task or through `cache`, is made again.
     """
 
-    executor: Executor
-    cache: Cache
-    redo: Callable[[Task], bool] = lambda task: False
-    graph: Graph = field(default_factory=Graph)
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    def __init__(
+        self, executor: Executor, cache: Cache, redo: Callable[[Task], bool] = lambda task: False
+    ) -> None:
+        self.graph = Graph()
+        self.outcomes: dict[str, Outcome] = {}
+        self.tracebacks: list[str] = []
+        self.cache = Cache(cache.folder, self._remake)
+        self._executor, self._workers_cache, self._redo = executor, cache, redo
+        self._unreadable: set[str] = set()
+        self._remaking = threading.Lock()
 
     def _settled_without_running(self, task: Task) -> Outcome | None:
-        if not self.redo(task) and (account := self.cache.account(task.key)) is not None:
+        anew = self._redo(task) or task.key in self._unreadable
+        if not anew and (account := self.cache.account(task.key)) is not None:
             return Outcome("cached", account)
         if not all(self.outcomes[key].succeeded for key in task.needs):
             return Outcome("blocked")
         return None
 
-    def run(self, tasks: list[Task]) -> None:
-        """`tasks` must hold all that they need, unless it has already run."""
+    def _announce_failure(self, task: Task, outcome: Outcome) -> None:
+        log.error("Failed: %s %s: %s", task.stage, task.label, outcome.error)
+        if outcome.traceback and outcome.traceback not in self.tracebacks:
+            self.tracebacks.append(outcome.traceback)
+            log.error("%s", outcome.traceback)
+
+    def _run_once(self, tasks: list[Task]) -> None:
         todo = {task.key: task for task in tasks if task.key not in self.outcomes}
         order = TopologicalSorter({key: task.needs & todo.keys() for key, task in todo.items()})
         order.prepare()
         ready: deque[Task] = deque()
         running: dict[Future[Outcome], tuple[Task, int]] = {}
-        free = self.executor.cores
+        finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
+        free = self._executor.cores
         with progress_bar("Tasks", len(todo)) as advance:
 
             def settle(task: Task, outcome: Outcome) -> None:
                 self.outcomes[task.key] = outcome
-                if outcome.status == "failed" and task.stage != "read":
-                    log.error("Failed: %s %s: %s", task.stage, task.label, outcome.error)
+                # A fault in the panel ends the command, which says so itself.
+                is_told = outcome.bad_input and task.stage == "read"
+                if outcome.status == "failed" and not (
+                    is_told or outcome.unreadable - self._unreadable
+                ):
+                    self._announce_failure(task, outcome)
                 order.done(task.key)
                 advance()
 
@@ -60,27 +77,54 @@ class Runner:
                     if outcome := self._settled_without_running(task):
                         settle(task, outcome)
                         continue
-                    jobs = min(max(free // (len(ready) + 1), 1), self.executor.cores_per_task)
-                    running[self.executor.submit(task, self.cache, jobs)] = task, jobs
+                    jobs = min(max(free // (len(ready) + 1), 1), self._executor.cores_per_task)
+                    future = self._executor.submit(task, self._workers_cache, jobs)
+                    running[future] = task, jobs
+                    future.add_done_callback(finished.put)
                     free -= jobs
                     continue
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    task, jobs = running.pop(future)
-                    free += jobs
-                    death = future.exception()
-                    lost = f"its worker died, perhaps for lack of memory ({type(death).__name__})"
-                    settle(task, Outcome("failed", error=lost) if death else future.result())
+                task, jobs = running.pop(future := finished.get())
+                free += jobs
+                settle(task, self._executor.outcome(future))
+
+    def _forget(self, unreadable: set[str]) -> None:
+        """Have these entries made again, and then all that failed for the lack of them."""
+        log.warning("Making again %s unreadable result(s) in the cache.", len(unreadable))
+        self._unreadable |= unreadable
+        for key, outcome in list(self.outcomes.items()):
+            if key in unreadable or outcome.unreadable & unreadable:
+                del self.outcomes[key]
+
+    def run(self, tasks: list[Task]) -> None:
+        """`tasks` must hold all that they need."""
+        while True:
+            self._run_once(tasks)
+            found = {key for task in tasks for key in self.outcomes[task.key].unreadable}
+            if not (unreadable := found - self._unreadable):
+                return
+            self._forget(unreadable)
+            for task in tasks:
+                if self.outcomes.get(task.key) == Outcome("blocked"):
+                    del self.outcomes[task.key]
 
     def run_all(self) -> None:
         self.run(list(self.graph.tasks.values()))
 
     def require(self, *parts: Part) -> None:
         """Make `parts` now, or raise the first failure."""
+        if all(p.key in self.outcomes and self.outcomes[p.key].succeeded for p in parts):
+            return
         tasks = self.graph.ancestry(parts)
         self.run(tasks)
         for task in tasks:
             if (outcome := self.outcomes[task.key]).status == "failed":
                 raise (InputError if outcome.bad_input else LaibenchError)(outcome.error)
+
+    def _remake(self, key: str) -> None:
+        with self._remaking:  # Files are written, and so entries read, on several threads.
+            if key not in self._unreadable:
+                self._forget({key})
+            self.require(Part(key))
 
     def fetch(self, part: Part) -> Any:
         self.require(part)
