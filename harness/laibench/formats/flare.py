@@ -32,6 +32,7 @@ def read_flare(path: Path) -> Tracts:
     if any(kinds.get(field) != "Integer" for field in _FIELDS):
         raise InputError(f"{path}: the header does not declare AN1 and AN2 as integers.")
     ends: dict[str, int] = {}
+    numbers: dict[str, int] = {}
     runs: list[Sequence[Array]] = []
     previous, chromosome = np.empty(0), ""
     for variant in records(path, reader):
@@ -40,12 +41,12 @@ def read_flare(path: Path) -> Tracts:
             raise InputError(f"{path}: {variant.CHROM}:{variant.POS} has no AN1 and AN2.")
         current = np.hstack([values[:, :1] for values in fields]).ravel()
         if chromosome != variant.CHROM:
-            previous, chromosome = np.full(len(current), -1), variant.CHROM
+            previous, chromosome = np.full(len(current), np.nan), variant.CHROM
         elif ends[chromosome] == variant.POS:
             continue
         ends[chromosome] = variant.POS
         if len(rows := np.flatnonzero(current != previous)):
-            number = list(ends).index(chromosome)
+            number = numbers.setdefault(chromosome, len(numbers))
             runs.append(np.broadcast_arrays(rows, number, variant.POS, current[rows]))
         previous = current
     if not runs:

@@ -120,6 +120,7 @@ class VcfCohort:
             files = self._read_files(paths, autosomes)
             self.contigs = _join_contigs(files)
             self._blocks = [block for file in files for block in file.blocks]
+            self._block_ends = np.cumsum([width for width, *_ in self._blocks])
             self.dropped = sum((file.dropped for file in files), Counter[str]())
             self.sites, self._columns = self._index_sites(files)
         except BaseException:
@@ -300,7 +301,7 @@ class VcfCohort:
         index = np.arange(len(self.sites)) if index is None else index
         columns = self._columns[index]
         rows = 2 * (people.stop - people.start)
-        ends = np.cumsum([width for width, *_ in self._blocks])
+        ends = self._block_ends
         first, last = np.searchsorted(ends, [columns.min() // 8, columns.max() // 8], side="right")
         blocks = self._blocks[first : last + 1]
         columns = columns - 8 * (ends[first] - blocks[0][0])

@@ -49,7 +49,13 @@ class _InMemory:
         self._genotypes = genotypes
 
     def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes:
-        taken = self._genotypes.take_people(np.arange(len(self.samples))[people or slice(None)])
+        whole, people = self._genotypes, people or slice(0, len(self.samples))
+        # Views, since `infer` fetches once for every chromosome of every batch.
+        rows = slice(2 * people.start, 2 * people.stop)
+        missing = None if whole.missing_bits is None else whole.missing_bits[rows]
+        taken = Genotypes(
+            self.sites, self.samples[people], self.phased[people], whole.alt_bits[rows], missing
+        )
         return taken if index is None else taken.take_sites(index)
 
 
