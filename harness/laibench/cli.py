@@ -257,6 +257,7 @@ def score(as_json: bool, **options: Any) -> None:
 @_command
 @_vcf("--panel", "The panel.", required=True)
 @_labelled(required=True)
+@click.option("--umap", is_flag=True, help="Also find UMAP outliers. Slow; needs the umap extra.")
 @_out("panel")
 def panel(**options: Any) -> None:
     """Find relatives, outliers and admixed people, and write curated labels."""
