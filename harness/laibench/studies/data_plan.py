@@ -12,7 +12,7 @@ from laibench.simulate.designs import CROSS_VALIDATION, Group, Pulse, groups_of,
 from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, SPLITS, Quota
 from laibench.studies.fingerprints import InputFile, program_files
 from laibench.studies.sources import SourcePlan
-from laibench.studies.stages import cohorts
+from laibench.studies.stages import cohorts, pedigrees
 from laibench.studies.study import Condition, Study
 from laibench.studies.tasks import Graph, Part
 
@@ -134,7 +134,13 @@ class DataPlan:
         training, batches = self.training(condition, replicate), []
         by_beagle = condition.degradation.phasing == "beagle"
         for split in self.splits:
-            brood = self.brood(replicate, split)
+            broods = self.graph.add(
+                "breed",
+                f"{split} pedigrees by chromosome, replicate {replicate}",
+                pedigrees.by_chromosome,
+                brood=self.brood(replicate, split),
+                sites=self.sites,
+            )
             for people in slices(sum(map(people_in, self._groups_in(split))), BATCH_PEOPLE):
                 batches.append(
                     [
@@ -144,15 +150,15 @@ class DataPlan:
                             cohorts.bred_queries,
                             self._beagle if by_beagle else (),
                             source=panel,
-                            sites=self.sites,
-                            brood=brood,
+                            sites=panel["genotypes"]["sites"],
+                            brood=broods[number],
                             people=people,
                             degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
                             phasing_panel=cohort["panel"] if by_beagle else None,
                             seed=self._seed(replicate),
                         )
-                        for name, panel, cohort in zip(
-                            self.source.chromosomes, self.source.panels, training, strict=True
+                        for number, (name, panel, cohort) in enumerate(
+                            zip(self.source.chromosomes, self.source.panels, training, strict=True)
                         )
                     ]
                 )
