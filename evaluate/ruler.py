@@ -1,6 +1,6 @@
 """How much a stretch of genome counts: its sites, its centimorgans or its base pairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -12,6 +12,12 @@ from laibench.core.genetic_map import GeneticMap
 from laibench.core.sites import Sites, chromosome_key
 
 Weight = Literal["bp", "cm", "sites"]
+
+
+def _rows_of_each(chromosome: Array) -> Iterator[tuple[int, Array]]:
+    order = np.argsort(chromosome, kind="stable")
+    numbers, starts = np.unique(chromosome[order], return_index=True)
+    return zip(numbers, np.split(order, starts)[1:], strict=True)
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,13 @@ class Ruler:
             return self.cm(chromosomes, chromosome, base_pairs)
         assert self.positions is not None
         counts = np.empty(len(base_pairs))
-        for number in np.unique(chromosome):
+        for number, rows in _rows_of_each(chromosome):
             sites = self.positions.get(chromosome_key(chromosomes[number]))
             if sites is None:
                 raise InputError(
                     f"--sites has no record on chromosome {chromosomes[number]}, which the truth "
                     "covers. Give every chromosome's VCF, or use another --weight."
                 )
-            rows = chromosome == number
             counts[rows] = np.searchsorted(sites, base_pairs[rows], side="right")
         return counts
 
@@ -51,7 +56,6 @@ class Ruler:
         """Genetic positions; 1 cM/Mb without a map."""
         genetic_map = self.genetic_map or GeneticMap.flat(1)
         cm = np.empty(len(base_pairs))
-        for number in np.unique(chromosome):
-            rows = chromosome == number
+        for number, rows in _rows_of_each(chromosome):
             cm[rows] = genetic_map.cm_at(chromosomes[number], base_pairs[rows])
         return cm

@@ -45,10 +45,6 @@ class Plan:
     skipped: dict[str, str]
 
 
-def _module_of(variant: Variant) -> tuple[str]:
-    return (locate(variant.method).partition(":")[0],)
-
-
 def _method_answers(
     graph: Graph, method: Method[Any], variant: Variant, trial: Trial, seed: int
 ) -> list[Part]:
@@ -68,7 +64,6 @@ def _method_answers(
             function.__name__,
             f"{variant.name} {shown}".strip(),
             function,
-            _module_of(variant),
             method=locate(variant.method),
             settings=settings.through(stage),
             **arguments,
