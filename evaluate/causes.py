@@ -1,10 +1,15 @@
-"""Why a method gives one population's ancestry to another."""
+"""The populations that a method mixes up, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import permutations
 
+import numpy as np
 import pandas as pd
 
+from laibench.evaluate.findings import Findings
+
+CONFUSED_SHARE = 0.1
 # Fst within a continent lies under this, and between continents over it.
 _ALIKE_FST = 0.035
 # Fst times the sites in a tract: from here on a tract says plainly where it is from.
@@ -84,3 +89,45 @@ def cause_of_confusion(
     if panel.references[true] < _FEW_REFERENCES and not is_useless:
         return Cause.FEW_REFERENCES
     return Cause.METHOD
+
+
+@dataclass(frozen=True)
+class ConfusedPair:
+    """`forth` is the share of `true` that is called `called`, and `back` the reverse."""
+
+    true: str
+    called: str
+    forth: float
+    back: float
+    fst: float = np.nan
+    tract_cm: float = np.nan
+    cause: Cause | None = None
+
+
+def confused_pairs(findings: Findings) -> list[ConfusedPair]:
+    """Pairs that even the best method mixes up, each in its worse direction, the worst first.
+
+    Results that were stored without Fst give no causes.
+    """
+    results, best = findings.results, findings.featured.iloc[0]
+    shares = findings.confusion(best["setting"])
+    names, full = shares.columns, shares.reindex(shares.columns).to_numpy()
+    confused = [pair for pair in permutations(range(len(names)), 2) if full[pair] >= CONFUSED_SHARE]
+    pairs: dict[frozenset[int], ConfusedPair] = {}
+    for a, b in sorted(confused, key=lambda pair: -full[pair]):
+        pairs.setdefault(
+            frozenset((a, b)), ConfusedPair(names[a], names[b], full[a, b], full[b, a])
+        )
+    if not (facts := results.about.get("panel")):
+        return list(pairs.values())
+    panel = PanelFacts(**facts | {"fst": facts["fst"].set_axis(facts["fst"].columns)})
+    rows = results.confusion[results.confusion["setting"] == best["setting"]]
+    lengths = rows.groupby(["truth", "called"])["tract_cm"].mean().to_dict()
+    is_useless = findings.useless_on(best["setting"]) == results.designs
+
+    def explained(pair: ConfusedPair) -> ConfusedPair:
+        both = pair.true, pair.called
+        cause = cause_of_confusion(panel, *both, lengths[both], best["window_cm"], is_useless)
+        return replace(pair, fst=panel.distance(*both), tract_cm=lengths[both], cause=cause)
+
+    return [explained(pair) for pair in pairs.values()]

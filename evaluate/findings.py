@@ -3,32 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from laibench.evaluate.causes import Cause, PanelFacts, cause_of_confusion
 from laibench.evaluate.results import HEADLINE, Results, own_name
 from laibench.evaluate.uncertainty import mean_over_designs, pairwise_differences
 
-CONFUSED_SHARE = 0.1
 # Of what the baseline gets wrong, a method must get at least this share right to be of any use.
 _LEAST_GAIN = 0.05
 
 
-@dataclass(frozen=True)
-class ConfusedPair:
-    """`forth` is the share of `true` that is called `called`, and `back` the reverse."""
-
-    true: str
-    called: str
-    forth: float
-    back: float
-    fst: float = np.nan
-    tract_cm: float = np.nan
-    cause: Cause | None = None
+def _best_tuned(settings: pd.DataFrame) -> pd.DataFrame:
+    by_tuning = settings.sort_values("tuning", ascending=False, kind="stable")
+    return by_tuning.drop_duplicates(["condition", "method"])
 
 
 def tied_with(setting: str, differences: pd.DataFrame) -> list[str]:
@@ -57,9 +46,7 @@ class Findings:
 
         Test people never choose: without tuning people it is the first setting listed.
         """
-        by_tuning = self.scored.sort_values("tuning", ascending=False, kind="stable")
-        best = by_tuning.drop_duplicates(["condition", "method"])
-        return best.sort_values(
+        return _best_tuned(self.scored).sort_values(
             ["condition_number", "value"], ascending=[True, False], kind="stable"
         )
 
@@ -127,22 +114,28 @@ class Findings:
 
     @cached_property
     def design_winners(self) -> pd.DataFrame:
-        """The `winners` that each design would have by itself, with its name in `queries`."""
-        people = self.results.people
-        return pd.concat(
-            Findings(replace(self.results, people=members)).winners.assign(queries=str(design))
-            for design, members in people.groupby("queries", sort=False)
-        )
+        """The `winners` that each design would have by itself, with its name in `queries`.
+
+        A design without tuning people, such as cross-validation, has the overall winners.
+        """
+        settings, tables = self.results.settings, []
+        for design, people in self.results.people.groupby("queries", sort=False):
+            tuned = people[people["split"] == "tuning"].groupby("setting")[HEADLINE].mean()
+            chosen = self.winners
+            if len(tuned):
+                chosen = _best_tuned(settings.assign(tuning=settings["setting"].map(tuned)))
+            own = settings[settings["setting"].isin(chosen["setting"])].reset_index(drop=True)
+            findings = Findings(replace(self.results, settings=own, people=people))
+            tables.append(findings.winners.assign(queries=str(design)))
+        return pd.concat(tables)
 
     def best_by_design(self) -> Iterator[tuple[Any, list[str]]]:
         """Under each condition, each design's most accurate winner, and those tied with it."""
+        everybody = self.results.people
         winners = self.design_winners.sort_values("condition_number", kind="stable")
         for (_, design), rivals in winners.groupby(["condition", "queries"], sort=False):
-            people = {
-                setting: people[people["queries"] == design]
-                for setting in rivals["setting"]
-                for people in [self.results.people_of(setting)]
-            }
+            on_design = replace(self.results, people=everybody[everybody["queries"] == design])
+            people = {setting: on_design.people_of(setting) for setting in rivals["setting"]}
             best, differences = rivals.iloc[0], pairwise_differences(people, HEADLINE)
             yield best, tied_with(best["setting"], differences)
 
@@ -164,39 +157,6 @@ class Findings:
         table = table[table.sum(axis=1) > 0]
         shares = table.div(table.sum(axis=1), axis=0)
         return shares.loc[[name for name in order if name in shares.index], order]
-
-    def confused_pairs(self) -> list[ConfusedPair]:
-        """Pairs that even the best method mixes up, the worst first."""
-        best, facts = self.featured.iloc[0], self.results.about.get("panel")
-        shares = self.confusion(best["setting"])
-        names, full = shares.columns, shares.reindex(shares.columns).to_numpy()
-        pairs = []
-        for one, other in combinations(range(len(names)), 2):
-            a, b = (
-                (one, other)
-                if full[one, other] >= np.nan_to_num(full[other, one])
-                else (other, one)
-            )
-            if full[a, b] >= CONFUSED_SHARE:
-                pairs.append(ConfusedPair(names[a], names[b], full[a, b], full[b, a]))
-        pairs.sort(key=lambda pair: -pair.forth)
-        return self._with_causes(pairs, best, facts) if facts else pairs
-
-    def _with_causes(
-        self, pairs: list[ConfusedPair], best: Any, facts: dict[str, Any]
-    ) -> list[ConfusedPair]:
-        panel = PanelFacts(**facts | {"fst": facts["fst"].set_axis(facts["fst"].columns)})
-        rows = self.results.confusion[self.results.confusion["setting"] == best["setting"]]
-        lengths = rows.groupby(["truth", "called"])["tract_cm"].mean().to_dict()
-        is_useless = self.useless_on(best["setting"]) == self.results.designs
-        explained = []
-        for pair in pairs:
-            names = pair.true, pair.called
-            cause = cause_of_confusion(panel, *names, lengths[names], best["window_cm"], is_useless)
-            explained.append(
-                replace(pair, fst=panel.distance(*names), tract_cm=lengths[names], cause=cause)
-            )
-        return explained
 
     def sweep_of(self, method: str) -> tuple[pd.DataFrame, list[str]]:
         """A method's settings under the first condition, and the keys that they differ in."""

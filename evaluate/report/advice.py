@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from laibench.evaluate.causes import Cause
-from laibench.evaluate.findings import CONFUSED_SHARE, Findings
+from laibench.evaluate.causes import CONFUSED_SHARE, Cause, confused_pairs
+from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.cells import NOTHING, amount, percent
 from laibench.evaluate.report.document import Block, Heading, Items, Table, Text
 
@@ -55,7 +55,7 @@ _ADVICE = {
 
 def advice_blocks(findings: Findings) -> Iterator[Block]:
     yield Heading("Populations that are mixed up")
-    pairs, best = findings.confused_pairs(), findings.featured["method"].iloc[0]
+    pairs, best = confused_pairs(findings), findings.featured["method"].iloc[0]
     if not pairs:
         yield Text(
             f"None of those tested: {best} gives under {CONFUSED_SHARE:.0%} of each "

@@ -6,8 +6,9 @@ import pandas as pd
 
 from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.advice import advice_blocks
-from laibench.evaluate.report.answer import answer_blocks, settings_blocks
+from laibench.evaluate.report.answer import answer_blocks
 from laibench.evaluate.report.cells import amount
+from laibench.evaluate.report.choices import settings_blocks
 from laibench.evaluate.report.details import accuracy_blocks
 from laibench.evaluate.report.document import Block, Code, Heading, Items, Picture, Table, Text
 from laibench.evaluate.results import Results

@@ -25,7 +25,7 @@ def _text(value: object) -> str:
 
 def _implied_switches(rows: pd.DataFrame) -> "pd.Series[float]":
     """τ is a pair's chance of a change between groups, so a haplotype has half of it."""
-    return rows["tau"] / 2 / (rows["window_cm"] / 100)
+    return pd.to_numeric(rows["tau"], errors="coerce") / 2 / (rows["window_cm"] / 100)
 
 
 def _tick(key: str, rows: pd.DataFrame) -> str:

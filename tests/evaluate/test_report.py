@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from laibench import api, summaries
-from laibench.evaluate.causes import Cause, PanelFacts, cause_of_confusion
+from laibench.evaluate.causes import Cause, PanelFacts, cause_of_confusion, confused_pairs
 from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.answer import alerts
 from laibench.evaluate.report.document import as_markdown
@@ -101,7 +101,7 @@ def test_two_halves_of_one_population_are_to_be_merged(toy_files, tmp_path):
     labels.to_csv(tmp_path / "labels.csv", index=False)
     source = toy_study(toy_files)["source"] | {"labels": str(tmp_path / "labels.csv")}
     results, report = run(toy_files, tmp_path, source=source, queries=[{"design": "single"}])
-    (pair,) = Findings(results).confused_pairs()
+    (pair,) = confused_pairs(Findings(results))
     assert ({pair.true, pair.called}, pair.cause) == ({"East", "Orient"}, Cause.ALIKE)
     assert "Consider merging" in report
 
@@ -152,6 +152,9 @@ def test_each_design_has_its_own_winner_chosen_on_its_tuning_people(toy_files, t
     winners = Findings(results).design_winners.set_index("queries")["window"]
     assert winners.to_dict() == {"old": 50, "new": 100}
 
+    untuned = people[(people["split"] == "test") | (people["queries"] == "new")]
+    assert set(Findings(replace(results, people=untuned)).design_winners["window"]) == {100}
+
 
 def test_results_without_a_baseline_show_chance_under_its_own_name(tmp_path):
     shutil.copy(Path(__file__).parents[1] / "data/format1/results.zip", tmp_path)
@@ -166,4 +169,4 @@ def test_old_admixture_on_real_sparse_sites(shared, tmp_path):
     results = api.run(shared / "faults/studies/short_tracts.toml", out=tmp_path / "out", jobs=1)
     findings = Findings(results)
     assert findings.yardstick("baseline", "arches") == pytest.approx(0.64, abs=0.02)
-    assert {pair.cause for pair in findings.confused_pairs()} == {Cause.SHORT_TRACTS}
+    assert {pair.cause for pair in confused_pairs(findings)} == {Cause.SHORT_TRACTS}
