@@ -147,6 +147,7 @@ def output_of(*arguments, **environment):
         "import numpy\nW = numpy.full(9999, 0)\nW[5000] = VALUE\nclass M:\n    def f(s): return W",
         "import pandas\nclass M:\n    table = pandas.DataFrame({'a': ['x'], 'b': [VALUE]})",
         "import numba\n@numba.njit\ndef g(): return VALUE\nclass M:\n    def f(self): return g()",
+        "chain = VALUE\nfor _ in range(5000): chain = [chain]\nclass M:\n    links = chain",
         "import functools\nclass M:\n    f = functools.partial(max, VALUE)",
         "import contextlib\nclass M:\n    @contextlib.contextmanager\n    def f(self): yield VALUE",
         "import threading\nclass M:\n    state = [threading.Lock(), VALUE]",

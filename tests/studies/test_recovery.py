@@ -63,6 +63,17 @@ def test_entries_that_are_read_while_files_are_written_heal(toy_files, tmp_path,
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
 
 
+def test_damage_to_any_byte_of_a_header_is_seen_as_damage(tmp_path):
+    cache, values = Cache(tmp_path), np.arange(5000)
+    cache.store(KEY, values, {"stage": "any"})
+    path = tmp_path / f"{KEY}.zip"
+    whole = path.read_bytes()
+    for at in (*range(200), *range(len(whole) - 300, len(whole))):
+        for byte in b"(\x0c\xff":
+            path.write_bytes(whole[:at] + bytes([byte]) + whole[at + 1 :])
+            assert not cache.is_whole(KEY) or (cache.load(Part(KEY)) == values).all()
+
+
 def failing(monkeypatch, owner, name, number, times):
     """The next few calls raise a system error."""
     original, left = getattr(owner, name), [times]

@@ -12,11 +12,12 @@ import io
 import json
 import os
 import re
+import tokenize
 import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, overload
 
@@ -29,7 +30,8 @@ _MANIFEST = "manifest.json"
 # A zip's first header, undated, and the name that we give its member.
 _OPENING = re.compile(rb"(?s)PK\x03\x04.{6}\0\0!\0.{16}(0\.(npy|bin|parquet)|manifest\.json)")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
-_MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
+# numpy parses an array's header, as Python, before the checksum is reached.
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, SyntaxError, tokenize.TokenError)
 
 
 @contextmanager
@@ -85,13 +87,13 @@ class UnreadableArchiveError(InputError):
 
 def is_broken_archive(path: Path) -> bool:
     """Whether the file begins as only our archives do, and its manifest cannot be read."""
-    with path.open("rb") as stream:
+    with suppress(OSError), path.open("rb") as stream:
         if not _OPENING.match(stream.read(64)):
             return False
         try:
             json.loads(zipfile.ZipFile(stream).read(_MANIFEST))
-        except (OSError, *_DAMAGE, *_MALFORMED):
-            return True
+        except (OSError, *_DAMAGE, *_MALFORMED) as error:
+            return _system_error(error) is None
     return False
 
 

@@ -22,7 +22,8 @@ from laibench.core.progress import log
 from laibench.formats.archive import replacing
 
 MANIFEST = "manifest.json"
-_PARTIAL = re.compile(r"\.(\w{8}|manifest\.json\.[0-9a-f]{32})\.partial")
+_DRAFT = ".laibench-"
+_PARTIAL = re.compile(r"\.((laibench-)?\w{8}|manifest\.json\.[0-9a-f]{32})\.partial")
 
 
 @dataclass
@@ -123,7 +124,7 @@ def _drafting(folder: Path, remedy: str) -> Iterator[Path]:
     is_new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(".partial", ".", folder))
+        draft = Path(tempfile.mkdtemp(".partial", _DRAFT, folder))
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. {remedy}") from None
     try:
@@ -178,9 +179,8 @@ def output_folder(folder: Path, command: str, inputs: object = ()) -> Iterator[D
         _move(set(new), path, folder)
         head = {"command": command, "complete": True, "laibench": version("laibench")}
         _write_manifest(folder, head | draft.manifest | {"files": [*new], "sha256": new})
-        for abandoned in folder.iterdir():
-            if _PARTIAL.fullmatch(abandoned.name):
-                shutil.rmtree(abandoned, ignore_errors=True)
+        for abandoned in folder.glob(f"{_DRAFT}*.partial"):
+            shutil.rmtree(abandoned, ignore_errors=True)
 
 
 @contextmanager

@@ -27,6 +27,10 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
+def _atom(value: Any) -> str:
+    return hashlib.sha256(value).hexdigest() if type(value) is bytes else repr(value)
+
+
 def _is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
@@ -48,8 +52,6 @@ class LiveCode:
         self.modules: set[str] = set()
         self.own_modules: dict[str, ModuleType] = {}
         self._own_packages = {home: home not in ("laibench", "builtins")}
-        # Each value is kept with its hash, so that its id cannot pass to another.
-        self._seen: dict[int, tuple[Any, str]] = {}
         self.digest = self._hash(root)
 
     def is_own(self, module: str | None) -> bool:
@@ -61,16 +63,22 @@ class LiveCode:
             self._own_packages[top] = not is_library(top)
         return self._own_packages[top]
 
-    def _hash(self, value: Any) -> str:
-        if type(value) in _ATOMS:
-            return hashlib.sha256(value).hexdigest() if type(value) is bytes else repr(value)
-        if id(value) not in self._seen:
-            self._seen[id(value)] = value, "a cycle"
-            hashes = [self._hash(part) for part in self._parts(value)]
-            ordered = sorted(hashes) if isinstance(value, set | frozenset) else hashes
-            text = repr([type(value).__name__, ordered])
-            self._seen[id(value)] = value, hashlib.sha256(text.encode()).hexdigest()
-        return self._seen[id(value)][1]
+    def _hash(self, root: Any) -> str:
+        """Depth first, without recursion: a package's functions can form very long chains."""
+        # Each value is kept with its hash, so that its id cannot pass to another.
+        seen: dict[int, tuple[Any, str]] = {}
+        stack: list[tuple[Any, list[Any] | None]] = [(root, None)]
+        while stack:
+            value, parts = stack.pop()
+            if parts is not None:
+                hashes = [_atom(p) if type(p) in _ATOMS else seen[id(p)][1] for p in parts]
+                ordered = sorted(hashes) if isinstance(value, set | frozenset) else hashes
+                seen[id(value)] = value, _atom(repr([type(value).__name__, ordered]).encode())
+            elif type(value) not in _ATOMS and id(value) not in seen:
+                seen[id(value)] = value, "a cycle"
+                parts = self._parts(value)
+                stack += [(value, parts), *((part, None) for part in parts)]
+        return seen[id(root)][1]
 
     def _parts(self, value: Any) -> list[Any]:
         if type(value) in (list, tuple) or isinstance(value, set | frozenset):
