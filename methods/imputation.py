@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from laibench.core.arrays import Array
+from laibench.core.gaps import LEAST_CALLED
 from laibench.core.genotypes import Genotypes, as_words, pack
 from laibench.core.jit import inlined, kernel
 from laibench.core.windows import Windows
-
-# Below this share of called alleles, a window would be mostly guesswork.
-_LEAST_CALLED = 0.2
 
 
 @inlined
@@ -76,10 +74,10 @@ def completed(cohort: Genotypes) -> Genotypes:
     return _filled(cohort, cohort.alt_bits | (cohort.missing_bits & major_bits), True)
 
 
-def called_shares(query: Genotypes, windows: Windows) -> Array:
-    """The share of alleles that are called, shape (people, windows, 2); 0 where it is too low."""
+def called_shares(query: Genotypes, windows: Windows, least: float = LEAST_CALLED) -> Array:
+    """The share of alleles that are called, shape (people, windows, 2); 0 where under `least`."""
     shares = np.ones((2 * len(query), len(windows)), np.float32)
     if query.missing_bits is not None:
         for window, span in enumerate(windows.spans):
             shares[:, window] = (query.alleles(span) >= 0).mean(axis=1)
-    return (shares * (shares >= _LEAST_CALLED)).reshape(len(query), 2, -1).transpose(0, 2, 1)
+    return (shares * (shares >= least)).reshape(len(query), 2, -1).transpose(0, 2, 1)

@@ -6,39 +6,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from laibench.core.arrays import Arrays
 from laibench.core.calls import Calls
 from laibench.core.errors import InputError, some
 from laibench.core.genotypes import Genotypes
-from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
-from laibench.core.records import record
 from laibench.core.settings import plain_keys
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
 from laibench.formats.archive import Archive, StoredSequence, write_archive
 from laibench.methods.folds import FOLDS
+from laibench.methods.header import ModelHeader
+from laibench.methods.migration import migrated
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
 from laibench.methods.registry import built_in_method
+from laibench.methods.screening.profile import profile_panel
+from laibench.methods.screening.screener import Screener, Screening
 from laibench.methods.settings import MethodSettings, Stage
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 _KIND = "model"
 _PARTS, _HEADER = range(2)
-
-
-@record
-class ModelHeader:
-    """Everything but the bulky parameters. `settings` holds every value, not only those given."""
-
-    method: str
-    settings: dict[str, Any]
-    seed: int
-    hierarchy: Hierarchy
-    windows: tuple[Windows, ...]
-    calibration: Arrays
-    references: tuple[str, ...]
-    preflight: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -62,6 +49,10 @@ class Model:
     @cached_property
     def sites(self) -> Sites:
         return Sites.join([windows.sites for windows in self.header.windows])
+
+    @cached_property
+    def _screener(self) -> Screener:
+        return Screener(self.header.profile, self.header.references)
 
     def layout(self, chromosomes: Iterable[int]) -> Layout:
         windows = Windows.join([self.header.windows[number] for number in chromosomes])
@@ -87,13 +78,17 @@ class Model:
             header = replace(header, calibration=calibration)
         return Model(header, self.parts)
 
-    def call(self, chromosomes: Sequence[int], query_on: Callable[[int], Genotypes]) -> Calls:
-        """Call one batch of people, whose genotypes `query_on` gives by chromosome."""
-        evidence = []
+    def call(
+        self, chromosomes: Sequence[int], query_on: Callable[[int], Genotypes]
+    ) -> tuple[Calls, Screening]:
+        """Check and call one batch of people, whose genotypes `query_on` gives by chromosome."""
+        evidence, sightings = [], []
         for number in chromosomes:
             query = query_on(number)
             evidence.append(self.method.evidence(self.parts[number], query, self.settings))
-        return self.method.smooth(
+            sightings.append(self._screener.sight(query))
+        screening = self._screener.judge(query.samples, sightings)
+        calls = self.method.smooth(
             self.layout(chromosomes),
             self.header.calibration,
             join_windows(evidence),
@@ -101,6 +96,7 @@ class Model:
             self.settings,
             self.header.seed,
         )
+        return screening.mark(calls), screening
 
 
 def check_trainable(panel: Panel) -> None:
@@ -143,6 +139,7 @@ def _training(
         method.calibrate(layout, join_windows(held_out), settings, seed),
         data.panel.genotypes.samples,
         preflight,
+        profile_panel(data.panel, data.unlabelled),
     )
 
 
@@ -167,7 +164,5 @@ def train_model(
 def load_model(path: Path) -> Model:
     archive = Archive(path, _KIND, MODEL_FORMAT)
     header: ModelHeader = archive.load(_HEADER)
-    if header.method == "painter":  # In format 1 it had no discriminant, and no setting for one.
-        header = replace(header, settings={"discriminant": False} | header.settings)
     places = [(archive, (_PARTS, number)) for number in range(len(header.windows))]
-    return Model(header, StoredSequence(places))
+    return Model(*migrated(header, StoredSequence(places)))

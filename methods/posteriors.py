@@ -6,7 +6,7 @@ from laibench.core.arrays import Array, Arrays, normalised
 from laibench.core.calls import Calls
 from laibench.core.jit import kernel
 from laibench.methods.protocol import Layout
-from laibench.methods.settings import MethodSettings
+from laibench.methods.settings import HmmSettings
 
 _CALIBRATION_ROWS = 20_000
 _TINY = np.float32(1e-12)
@@ -103,7 +103,7 @@ def phased_calls(
     samples: tuple[str, ...],
     smoothed: tuple[Array, ...],
     calibration: Arrays,
-    settings: MethodSettings,
+    settings: HmmSettings,
 ) -> Calls:
     """The pair HMM's best calls, posteriors and rates of change, as `Calls`."""
     best, posteriors, rates = smoothed
@@ -116,4 +116,5 @@ def phased_calls(
         recalibrated(posteriors, calibration.get("recalibration")),
         settings.threshold,
         switch_rates=rates,
+        expected=posteriors if settings.proportions == "posterior" else None,
     )

@@ -50,3 +50,12 @@ class MethodSettings(Settings):
         """The values that can affect `stage`, with the preset resolved."""
         values = self.model_dump(mode="json", exclude={"preset"})
         return {key: value for key, value in values.items() if self.stage_of(key) <= stage}
+
+
+class HmmSettings(MethodSettings):
+    """What the built-in methods add, since each ends in a hidden Markov model."""
+
+    # The best path drops every tract that is less likely than not, and so loses minor sources.
+    proportions: Annotated[Literal["posterior", "path"], BeforeValidator(lowered)] = setting(
+        "posterior", Stage.CALIBRATE, paper="path"
+    )

@@ -1,54 +1,32 @@
 """ARCHes's stages. The windows of its calls are the paper's tied groups."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import asdict, fields
 
 import numpy as np
 
 from laibench.core.arrays import Array, Arrays
-from laibench.core.calls import Calls, shares_of
+from laibench.core.calls import Calls, expected_shares, shares_of
+from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
 from laibench.core.parallel import parallel_map
 from laibench.core.seeds import random_stream
-from laibench.core.sites import Sites
-from laibench.core.windows import Windows, even_starts
 from laibench.methods.arches.graph import Graph
 from laibench.methods.arches.intervals import fit_widening, widened
 from laibench.methods.arches.orientation import crossed_windows
 from laibench.methods.arches.references import References, labels_in_window
 from laibench.methods.arches.settings import ArchesSettings
-from laibench.methods.arches.smoothing import smooth_people
+from laibench.methods.arches.smoothing import Smoothed, smooth_people
+from laibench.methods.arches.tiling import Tiling, fitting_shape
+from laibench.methods.arches.weighting import Weighting
 from laibench.methods.arches.window_model import WindowModel, fit_window_model
 from laibench.methods.folds import panel_folds
-from laibench.methods.imputation import completed
+from laibench.methods.imputation import called_shares, completed
 from laibench.methods.posteriors import fit_recalibration, recalibrated
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
 from laibench.methods.rehearsal import rehearse
 
 _REHEARSED = 160
-
-
-@dataclass(frozen=True)
-class _Tiling:
-    """Overlapping windows of one chromosome, in tied groups."""
-
-    spans: list[slice]
-    members: list[range]
-    groups: Windows
-
-    @classmethod
-    def of(cls, sites: Sites, settings: ArchesSettings) -> "_Tiling":
-        stepped = max(len(sites) - settings.overlap, 1)
-        starts = even_starts(stepped, settings.window - settings.overlap)
-        stops = np.append(starts[1:] + settings.overlap, len(sites))
-        count = -(-len(starts) // settings.tie)
-        edges = np.arange(count + 1) * len(starts) // count
-        return cls(
-            [slice(*pair) for pair in zip(starts.tolist(), stops.tolist(), strict=True)],
-            [range(*pair) for pair in pairwise(edges)],
-            Windows(sites, starts[edges[:-1]]),
-        )
 
 
 def _by_person(genotypes: Genotypes, span: slice) -> Array:
@@ -71,6 +49,18 @@ def _stored_windows(
         yield WindowModel(Graph(levels, child, count), settings), ratios
 
 
+def _weighting(calibration: Arrays) -> Weighting | None:
+    if "weights" not in calibration:
+        return None
+    return Weighting(*(calibration[field.name] for field in fields(Weighting)))
+
+
+def _shares(smoothed: Smoothed, lengths: Array, settings: ArchesSettings) -> Array:
+    if settings.proportions == "posterior":
+        return expected_shares(smoothed.posteriors, lengths[:, None])
+    return shares_of(smoothed.best, lengths[:, None], smoothed.posteriors.shape[-1])
+
+
 class Arches(Method[ArchesSettings]):
     settings_type = ArchesSettings
     needs_phase = False
@@ -83,7 +73,9 @@ class Arches(Method[ArchesSettings]):
 
     def train(self, data: TrainingData, settings: ArchesSettings, seed: int) -> list[Trained]:
         panel, count = data.panel, len(data.panel.populations)
-        tiling = _Tiling.of(panel.genotypes.sites, settings)
+        sites, fst = panel.genotypes.sites, hudson_fst(panel)
+        shape = fitting_shape(sites, fst, settings)
+        tiling = Tiling.of(sites, *shape, settings.overlap)
         cohort = completed(data.unlabelled or panel.genotypes)
         # Fold 0 is annotated apart, so that the people bred from it can be called without it.
         folds = panel_folds(panel, seed)
@@ -100,7 +92,7 @@ class Arches(Method[ArchesSettings]):
                 yield References.of(_by_person(people, span), labels, separable)
 
         def annotated(span: slice, people: Array | slice) -> tuple[WindowModel, Array]:
-            rng = random_stream(seed, "window", panel.genotypes.sites.position[span.start])
+            rng = random_stream(seed, "window", sites.position[span.start])
             genotypes, phased = _by_person(cohort, span)[people], cohort.phased[people]
             model = fit_window_model(genotypes, phased, settings, rng)
             return model, np.sum(
@@ -126,15 +118,22 @@ class Arches(Method[ArchesSettings]):
             "child": np.concatenate([graph.child for graph in graphs]),
             "count": np.concatenate([graph.counts for graph in graphs]),
             "ratios": np.concatenate(ratios),
+            "shape": np.array(shape),
         }
         held_out = {}
         if settings.recalibrate:
             tied = [_relative(np.sum(unseen[g.start : g.stop], axis=0)) for g in tiling.members]
-            held_out = {"pairs": np.stack(tied, axis=1), "truth": rehearsal.truth(tiling.groups)}
+            held_out = {
+                "pairs": np.stack(tied, axis=1),
+                "truth": rehearsal.truth(tiling.groups),
+                "fst_by_sites": len(sites) * fst[:, None],
+                "graphs_from_references": np.array([[data.unlabelled is None]]),
+            }
         return [Trained(tiling.groups, parameters, held_out)]
 
     def evidence(self, trained: Trained, query: Genotypes, settings: ArchesSettings) -> Arrays:
-        tiling = _Tiling.of(query.sites, settings)
+        window, tie = trained.parameters["shape"]
+        tiling = Tiling.of(query.sites, window, tie, settings.overlap)
         phased = query.phased & settings.use_phase
 
         def read_group(members: range) -> tuple[Array, Array]:
@@ -155,6 +154,7 @@ class Arches(Method[ArchesSettings]):
             "pairs": np.stack(pairs, axis=1),
             "haplotypes": np.stack(haplotypes, axis=1),
             "phased": phased[:, None],
+            "has_data": called_shares(query, tiling.groups, least=0).max(axis=2) > 0,
         }
 
     def calibrate(
@@ -162,15 +162,19 @@ class Arches(Method[ArchesSettings]):
     ) -> Arrays:
         if not settings.recalibrate:
             return {}
-        smoothed = smooth_people(layout, held_out["pairs"], settings, seed)
+        windows, pairs, calibration = layout.windows, held_out["pairs"], {}
+        if settings.tempering is None:
+            fst = held_out["fst_by_sites"].sum(axis=1) / len(windows.sites)
+            offsets = bool(held_out["graphs_from_references"].all())
+            calibration = asdict(Weighting.fit(pairs, held_out["truth"], windows, fst, offsets))
+        lengths = np.broadcast_to(windows.sizes, pairs.shape[:2])
+        smoothed = smooth_people(layout, pairs, lengths, _weighting(calibration), settings, seed)
         truth = held_out["truth"].transpose(0, 2, 1)
-        estimate, true_shares = (
-            shares_of(labels, layout.windows.sizes, len(layout.hierarchy.populations))
-            for labels in (smoothed.best, truth)
-        )
+        true_shares = shares_of(truth, windows.sizes, len(layout.hierarchy.populations))
         return {
+            **calibration,
             "recalibration": fit_recalibration(smoothed.best, smoothed.posteriors, truth),
-            **fit_widening(estimate, smoothed.intervals, true_shares),
+            **fit_widening(_shares(smoothed, lengths, settings), smoothed.intervals, true_shares),
         }
 
     def smooth(
@@ -182,11 +186,11 @@ class Arches(Method[ArchesSettings]):
         settings: ArchesSettings,
         seed: int,
     ) -> Calls:
-        best, posteriors, intervals, taus = smooth_people(layout, evidence["pairs"], settings, seed)
+        lengths, weighting = layout.windows.sizes * evidence["has_data"], _weighting(calibration)
+        smoothed = smooth_people(layout, evidence["pairs"], lengths, weighting, settings, seed)
+        best, posteriors, intervals, taus = smoothed
         if settings.recalibrate:
-            estimate = shares_of(best, layout.windows.sizes, len(layout.hierarchy.populations))
-            intervals = widened(estimate, intervals, calibration)
-            posteriors = recalibrated(posteriors, calibration["recalibration"])
+            intervals = widened(_shares(smoothed, lengths, settings), intervals, calibration)
         phased = np.asarray(evidence["phased"].all(axis=1))
         if phased.any():
             crossed = crossed_windows(best, evidence["haplotypes"], layout.windows.opens_chromosome)
@@ -199,8 +203,9 @@ class Arches(Method[ArchesSettings]):
             layout.windows,
             best,
             phased,
-            posteriors,
+            recalibrated(posteriors, calibration.get("recalibration")),
             settings.threshold,
             intervals,
             taus / 2,
+            posteriors if settings.proportions == "posterior" else None,
         )

@@ -12,12 +12,14 @@ from laibench.core.seeds import random_stream
 from laibench.methods.arches.ancestry_hmm import fit, pair_states, sample_paths, viterbi
 from laibench.methods.arches.intervals import path_intervals
 from laibench.methods.arches.settings import ArchesSettings
+from laibench.methods.arches.weighting import Weighting
 from laibench.methods.posteriors import aligned_posteriors
 from laibench.methods.protocol import Layout
 
 # Keeps every state within float64's range, however long a group is.
 _LEAST_LOG_EMISSION = -200
 _ABSENT_SHARE = 1e-4
+_STARTING_GENERATIONS = 2
 
 
 class Smoothed(NamedTuple):
@@ -40,19 +42,33 @@ def _starting_pi(settings: ArchesSettings, populations: tuple[str, ...], pairs: 
 
 
 def smooth_people(
-    layout: Layout, log_likelihoods: Array, settings: ArchesSettings, seed: int
+    layout: Layout,
+    log_likelihoods: Array,
+    lengths: Array,
+    weighting: Weighting | None,
+    settings: ArchesSettings,
+    seed: int,
 ) -> Smoothed:
-    """`log_likelihoods` has shape (people, groups, states)."""
+    """`log_likelihoods` has shape (people, groups, states).
+
+    `lengths` (people, groups) is what each group counts for in a person's proportions.
+    """
     populations, windows = layout.hierarchy.populations, layout.windows
     pairs, state = pair_states(len(populations))
-    opens, sizes = windows.opens_chromosome, windows.sizes
-    start = _starting_pi(settings, populations, pairs), settings.tau
+    opens = windows.opens_chromosome
+    # Either of two haplotypes can change, at one crossover a Morgan in each generation.
+    from_map = np.clip(2 * _STARTING_GENERATIONS * windows.mean_cm / 100, 1e-6, 0.5)
+    start = _starting_pi(settings, populations, pairs), settings.tau or float(from_map)
     # Everybody shares the random numbers, so nobody's interval depends on who else is there.
     uniform = random_stream(seed, "paths").random((len(windows), settings.paths))
     order_share = np.where(np.eye(len(populations)), 1, 0.5).astype(np.float32)
 
-    def smooth_person(evidence: Array) -> tuple[Array, Array, Array, float]:
-        emission = np.exp((settings.tempering * evidence.astype(float)).clip(_LEAST_LOG_EMISSION))
+    def smooth_person(person: int) -> tuple[Array, Array, Array, float]:
+        evidence = log_likelihoods[person]
+        scores = weighting.scores(evidence) if weighting else evidence
+        # A group without data says nothing, though the weighting has offsets.
+        power = (settings.tempering or 1) * (lengths[person, :, None] > 0)
+        emission = np.exp((power * scores.astype(float)).clip(_LEAST_LOG_EMISSION))
         pi, tau, forward, posterior = fit(
             emission, opens, state, *start, settings.em_steps, settings.learn_pi, settings.learn_tau
         )
@@ -60,8 +76,8 @@ def smooth_people(
         best = np.ascontiguousarray(pairs[path].T, np.int16)
         ordered = posterior.astype(np.float32).take(state, axis=1) * order_share
         sampled = sample_paths(forward, opens, pairs, state, pi, tau, uniform)
-        shares = shares_of(pairs[sampled].transpose(1, 2, 0), sizes, len(populations))
+        shares = shares_of(pairs[sampled].transpose(1, 2, 0), lengths[person], len(populations))
         return best, aligned_posteriors(ordered, best), path_intervals(shares), tau
 
-    people = parallel_map(smooth_person, list(log_likelihoods))
+    people = parallel_map(smooth_person, range(len(log_likelihoods)))
     return Smoothed(*map(np.array, zip(*people, strict=True)))

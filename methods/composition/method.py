@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 from laibench.core.arrays import Array, Arrays
 from laibench.core.calls import Calls
+from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes, unpack
 from laibench.core.limits import WINDOW_SITES, check_memory
 from laibench.core.parallel import parallel_map
@@ -24,15 +25,18 @@ from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
 from laibench.methods.posteriors import decode, fit_recalibration, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
 from laibench.methods.rehearsal import rehearse
-from laibench.methods.settings import MethodSettings, Stage, setting
+from laibench.methods.settings import HmmSettings, Stage, setting
+from laibench.methods.window_length import fitting_window
 
 _REHEARSED_PER_FOLD = 32
+# The fewest, ample and most sites, as `fitting_window` takes them.
+_WINDOW_RANGE = (36, 120, 120)
 
 
-class CompositionSettings(MethodSettings):
+class CompositionSettings(HmmSettings):
     """docs/composition.md explains each setting."""
 
-    window: int = setting(120, Stage.TRAIN, paper=300, ge=2, le=WINDOW_SITES)
+    window: int | None = setting(None, Stage.TRAIN, paper=300, ge=2, le=WINDOW_SITES)
     cost: float = setting(1.0, Stage.TRAIN, gt=0)
     one_against_all: bool = setting(False, Stage.TRAIN)
     autoregressive: bool = setting(True, Stage.CALIBRATE)
@@ -58,7 +62,9 @@ class Composition(Method[CompositionSettings]):
 
     def train(self, data: TrainingData, settings: CompositionSettings, seed: int) -> list[Trained]:
         panel = data.panel.take_people(np.argsort(data.panel.population, kind="stable"))
-        windows = Windows.of_size(panel.genotypes.sites, settings.window)
+        sites = panel.genotypes.sites
+        window = settings.window or fitting_window(sites, hudson_fst(panel), *_WINDOW_RANGE)
+        windows = Windows.of_size(sites, window)
         references = completed(panel.genotypes)
         bounds = np.concatenate([[0], 2 * np.cumsum(panel.sizes)])
         folds = panel_folds(panel, seed)

@@ -34,6 +34,7 @@ def filtered_shares(
     swap: Array,
     donors: Array,
     bounds: Array,
+    barred: Array,
     jump: Array,
     looks: Array,
     out: Array,
@@ -43,6 +44,7 @@ def filtered_shares(
     query, called (2, blocks): one person's allele bytes, and which of their bits count.
     swap (blocks,): the chance that the haplotypes traded places on entering each block.
     donors (blocks, donors): bytes, with population k in `bounds[k]:bounds[k + 1]`.
+    barred: the donors that this person may not copy.
     jump (blocks,): the chance of a new donor. Every population is equally likely to give it.
     looks: increasing block numbers.
     """
@@ -50,6 +52,8 @@ def filtered_shares(
     prior = np.empty(donors.shape[1], np.float32)
     for k in range(count):
         prior[bounds[k] : bounds[k + 1]] = 1 / count / (bounds[k + 1] - bounds[k])
+    for donor in barred:
+        prior[donor] = 0
     first, second = prior.copy(), prior.copy()
     first_total = second_total = np.float32(1)
     look = 0

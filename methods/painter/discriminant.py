@@ -28,8 +28,7 @@ def _spans(windows: Windows) -> list[slice]:
 
 def fit_discriminant(panel: Panel, windows: Windows) -> Arrays:
     """`slopes` (windows, sites, K) and `offsets` (windows, K), from one complete chromosome."""
-    counts = [allele_counts(panel, span)[0] for span in panel.genotypes.site_blocks()]
-    frequency = np.hstack(counts) / (2 * panel.sizes[:, None])
+    frequency = allele_counts(panel)[0] / (2 * panel.sizes[:, None])
     sample = panel.take_people(
         np.arange(0, len(panel.population), len(panel.population) // _PEOPLE_FOR_LINKAGE + 1)
     )

@@ -1,10 +1,10 @@
 """painter's stages."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 
 import numpy as np
 
-from laibench.core.arrays import Arrays, slices
+from laibench.core.arrays import Array, Arrays, slices
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
@@ -18,6 +18,7 @@ from laibench.methods.painter.painting import (
     genetic_windows,
     paint,
 )
+from laibench.methods.painter.recruits import recruit_arrays, without_foreign_tracts
 from laibench.methods.painter.scorer import Scorer
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.painter.smoothing import smooth_people
@@ -43,7 +44,8 @@ def _painted_rehearsal(
     folds[:labelled] = panel_folds(panel.take_people(np.arange(labelled)), seed)
     for fold in range(FOLDS):
         bred = rehearse(panel, folds, fold, _REHEARSED_PER_FOLD, seed)
-        donors = donor_arrays(panel.take_people(np.flatnonzero(folds != fold)), windows, settings)
+        rest = np.flatnonzero(folds != fold)
+        donors = donor_arrays(panel.take_people(rest), (rest < labelled).sum(), windows, settings)
         evidence = paint(donors, windows, bred.genotypes, settings)
         painted.append(evidence | {"truth": bred.truth(windows)})
     joined = {key: np.concatenate([each[key] for each in painted]) for key in painted[0]}
@@ -51,28 +53,33 @@ def _painted_rehearsal(
 
 
 def _train_parts(
-    panel: Panel, labelled: int, settings: PainterSettings, seed: int
+    panel: Panel, labelled: int, window_cm: float, settings: PainterSettings, seed: int
 ) -> list[Trained]:
     parts: list[Trained] = []
-    count = len(panel.genotypes.sites.chromosomes)
-    window_cm = settings.window_cm or fitting_window_cm(panel)
+    count, painted = len(panel.genotypes.sites.chromosomes), 0
     with progress_bar("Painting bred people", count) as advance:
         for number in range(count):
             here = panel.chromosome(number)
             windows = genetic_windows(here.genotypes.sites, window_cm)
-            if sum(len(part.windows) for part in parts) >= _REHEARSED_WINDOWS:
+            if painted >= _REHEARSED_WINDOWS:
                 held_out = {key: values[:, :0] for key, values in parts[0].held_out.items()}
             else:
                 held_out = _painted_rehearsal(here, labelled, windows, settings, seed)
-            parts.append(Trained(windows, donor_arrays(here, windows, settings), held_out))
+            parts.append(
+                Trained(windows, donor_arrays(here, labelled, windows, settings), held_out)
+            )
+            painted += len(windows)
             advance()
     return parts
 
 
 def _recruits(
     parts: list[Trained], panel: Panel, unlabelled: Genotypes, settings: PainterSettings, seed: int
-) -> Panel:
-    """The unlabelled people who come out as nearly all of one population, labelled so."""
+) -> tuple[Panel, Array]:
+    """The unlabelled people who come out as nearly all of one population, labelled so.
+
+    Also returns where their haplotypes are foreign to it, shape (recruits, 2, windows).
+    """
     usual = PainterSettings(**settings.through(Stage.TRAIN))
     held_out = join_windows(part.held_out for part in parts)
     scorer = Scorer.fit(held_out, held_out["truth"], held_out["opens"][0], usual)
@@ -81,7 +88,7 @@ def _recruits(
     candidates = unlabelled.take_people(
         np.sort(order[: _RECRUITS_PER_REFERENCE * len(panel.genotypes)])
     )
-    shares, batches = [], slices(len(candidates), _RECRUITS_AT_ONCE)
+    shares, foreign, batches = [], [], slices(len(candidates), _RECRUITS_AT_ONCE)
     with progress_bar("Labelling the unlabelled", len(batches)) as advance:
         for batch in batches:
             people = candidates.take_people(np.arange(batch.start, batch.stop))
@@ -89,13 +96,16 @@ def _recruits(
                 paint(part.parameters, part.windows, people.chromosome(number), settings)
                 for number, part in enumerate(parts)
             )
-            shares.append(smooth_people(scorer, evidence, opens, usual)[1].mean(axis=(1, 2)))
+            best, posteriors, _ = smooth_people(scorer, evidence, opens, usual)
+            shares.append(posteriors.mean(axis=(1, 2)))
+            elsewhere = best != shares[-1].argmax(axis=1)[:, None, None]
+            # Which haplotype holds a foreign tract is less sure than the tract itself.
+            foreign.append(elsewhere | elsewhere[:, ::-1])
             advance()
     everybody = np.concatenate(shares)
     sure = np.flatnonzero(everybody.max(axis=1) >= _RECRUIT_SHARE)
-    return replace(
-        panel, genotypes=candidates.take_people(sure), population=everybody[sure].argmax(axis=1)
-    )
+    recruits = Panel(candidates.take_people(sure), everybody[sure].argmax(axis=1), panel.hierarchy)
+    return recruits, np.concatenate(foreign)[sure]
 
 
 class Painter(Method[PainterSettings]):
@@ -106,16 +116,25 @@ class Painter(Method[PainterSettings]):
 
     def train(self, data: TrainingData, settings: PainterSettings, seed: int) -> list[Trained]:
         panel, labelled = data.panel, len(data.panel.population)
-        parts = _train_parts(panel, labelled, settings, seed)
+        window_cm = settings.window_cm or fitting_window_cm(panel)
+        parts = _train_parts(panel, labelled, window_cm, settings, seed)
         if data.unlabelled is None or not settings.recruit:
             return parts
-        recruits = _recruits(parts, panel, data.unlabelled, settings, seed)
+        recruits, foreign = _recruits(parts, panel, data.unlabelled, settings, seed)
+        if not len(foreign):
+            return parts
+        windows = Windows.join([part.windows for part in parts])
+        donors = without_foreign_tracts(recruits, foreign, windows, panel)
         enlarged = Panel(
-            Genotypes.join_people([panel.genotypes, recruits.genotypes]),
+            Genotypes.join_people([panel.genotypes, donors.genotypes]),
             np.concatenate([panel.population, recruits.population]),
             panel.hierarchy,
         )
-        return _train_parts(enlarged, labelled, settings, seed)
+        parts = _train_parts(enlarged, labelled, window_cm, settings, seed)
+        for number, part in enumerate(parts):
+            here = recruits.genotypes.chromosome(number)
+            part.parameters.update(recruit_arrays(here, enlarged.population, labelled))
+        return parts
 
     def calibrate(
         self, layout: Layout, held_out: Arrays, settings: PainterSettings, seed: int

@@ -14,7 +14,9 @@ from laibench.core.windows import Windows
 from laibench.methods.imputation import called_shares, completed, completed_from
 from laibench.methods.painter.copying import BLOCK, filtered_shares
 from laibench.methods.painter.discriminant import discriminant_scores, fit_discriminant
+from laibench.methods.painter.recruits import own_donors
 from laibench.methods.painter.settings import PainterSettings
+from laibench.methods.window_length import least_fst
 
 _FEWEST_SITES = 2 * BLOCK
 # Even where the map is flat, a donor may change: this share of the mean distance is added.
@@ -28,8 +30,8 @@ _DIVERGENCE_IN_A_WINDOW = 3
 
 def fitting_window_cm(panel: Panel) -> float:
     """Windows are short only if even the closest two populations can be told apart in them."""
-    sites, fst = panel.genotypes.sites, hudson_fst(panel)
-    divergence = max(fst[np.triu_indices(len(fst), 1)].min(), 1e-6) * len(sites)
+    sites = panel.genotypes.sites
+    divergence = least_fst(hudson_fst(panel)) * len(sites)
     wanted = _DIVERGENCE_IN_A_WINDOW * sites.lengths_cm.sum() / divergence
     return float(np.clip(wanted, *_WINDOW_CM_BOUNDS))
 
@@ -44,14 +46,18 @@ def genetic_windows(sites: Sites, window_cm: float) -> Windows:
     return Windows(sites, np.unique(starts))
 
 
-def donor_arrays(panel: Panel, windows: Windows, settings: PainterSettings) -> Arrays:
-    """One chromosome of a panel as `paint` takes it."""
-    in_order = panel.take_people(np.argsort(panel.population, kind="stable"))
+def donor_arrays(
+    panel: Panel, labelled: int, windows: Windows, settings: PainterSettings
+) -> Arrays:
+    """One chromosome of a panel as `paint` takes it. People after `labelled` are only copied."""
+    order = np.argsort(panel.population, kind="stable")
+    in_order = panel.take_people(order)
     complete = replace(in_order, genotypes=completed(in_order.genotypes))
+    references = complete.take_people(np.flatnonzero(order < labelled))
     return {
         "donors": np.ascontiguousarray(complete.genotypes.alt_bits.T),
         "bounds": np.concatenate([[0], 2 * np.cumsum(panel.sizes)]),
-        **(fit_discriminant(complete, windows) if settings.discriminant else {}),
+        **(fit_discriminant(references, windows) if settings.discriminant else {}),
     }
 
 
@@ -70,6 +76,7 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
         (slice(None, None, -1), donors["donors"][::-1].copy(), jump[:0:-1].copy(), from_right),
     )
     count, called_bits = len(donors["bounds"]) - 1, ~query.missing_or_zeros()
+    own = own_donors(donors, query)
     shares = np.empty((len(query), len(windows), 2, 2, count), np.float16)
 
     def paint_person(person: int) -> None:
@@ -78,10 +85,11 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
         )
         heterozygous = np.bitwise_count((alleles[0] ^ alleles[1]) & called[0] & called[1])
         swap = (1 - (1 - 2 * settings.switch_rate) ** heterozygous.astype(float)) / 2
+        barred = own.get(person, np.zeros(0, int))
         seen = np.empty((2, len(edges), 2, count), np.float32)
         for side, (order, rows, chances, looks) in enumerate(directions):
             inputs = alleles[:, order].copy(), called[:, order].copy(), swap[order].copy()
-            filtered_shares(*inputs, rows, donors["bounds"], chances, looks, seen[side])
+            filtered_shares(*inputs, rows, donors["bounds"], barred, chances, looks, seen[side])
         shares[person] = np.stack([seen[0], seen[1, ::-1]], axis=2)
 
     parallel_map(paint_person, range(len(query)))

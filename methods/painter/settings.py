@@ -1,9 +1,9 @@
 """painter's settings. docs/painter.md explains each one."""
 
-from laibench.methods.settings import MethodSettings, Stage, setting
+from laibench.methods.settings import HmmSettings, Stage, setting
 
 
-class PainterSettings(MethodSettings):
+class PainterSettings(HmmSettings):
     window_cm: float | None = setting(None, Stage.TRAIN, gt=0)
     jump_rate: float = setting(2.0, Stage.TRAIN, gt=0)
     switch_rate: float = setting(0.02, Stage.TRAIN, ge=0, lt=0.5)

@@ -21,8 +21,11 @@ from laibench.core.simd import LANES
 from laibench.core.tracts import Tracts
 from laibench.formats.call_folder import FORMATS, CallFolder
 from laibench.formats.folder import output_folder
+from laibench.formats.table import write_for_spreadsheet
 from laibench.formats.tracts import read_tracts
 from laibench.methods.model import Model, load_model
+from laibench.methods.screening.flags import MEANINGS, NO_DATA, REFERENCE, REFERENCE_KIN
+from laibench.methods.screening.screener import Screening, refuse_faulty
 from laibench.panels.alignment import Alignment
 from laibench.panels.cohorts import GenotypeSource, PathName, open_cohort
 from laibench.panels.loading import counted
@@ -30,7 +33,6 @@ from laibench.panels.loading import counted
 # A batch's evidence and posteriors are kept near this many values.
 _VALUES_IN_A_BATCH = 2**27
 _MOST_IN_A_BATCH = 512
-_LEAST_CALLED = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Inference:
     samples: tuple[str, ...]
     populations: tuple[str, ...]
     windows: pd.DataFrame
+    people: pd.DataFrame
     folder: Path | None
     _batches: list[Calls]
 
@@ -72,13 +75,11 @@ class Inference:
 
 def _preflight(model: Model, aligned: Alignment) -> dict[str, Any]:
     cohort, notes = aligned.cohort, [*model.header.preflight.get("notes", ())]
-    if seen := sorted(set(cohort.samples) & set(model.header.references)):
-        notes.append(
-            f"{len(seen):,} of the people are also references of the model ({some(seen)}). Their "
-            "calls lean toward their labels, and must not be used to measure accuracy."
-        )
-    if absent := [n for c, n in enumerate(model.sites.chromosomes) if c not in aligned.chromosomes]:
+    shared = set(aligned.chromosomes)
+    if absent := [name for c, name in enumerate(model.sites.chromosomes) if c not in shared]:
         notes.append(f"The query lacks chromosome {some(absent, 30)}, so there are no calls on it.")
+    if model.header.profile is None:
+        notes.append("This model holds no genotypes to check people against. Train it again.")
     log.info("People: %s. Sites: %s.", f"{len(cohort.samples):,}", counted(aligned.counts))
     log.info("Sites dropped on reading: %s.", counted(cohort.dropped))
     for note in notes:
@@ -88,56 +89,70 @@ def _preflight(model: Model, aligned: Alignment) -> dict[str, Any]:
         "people": len(cohort.samples),
         "sites": aligned.counts,
         "sites_dropped": dict(cohort.dropped),
-        "also_references": seen,
         "notes": notes,
     }
 
 
-def _call_batches(model: Model, aligned: Alignment) -> Iterator[Calls]:
+def _note_flags(screenings: list[Screening], preflight: dict[str, Any]) -> None:
+    """Say who was flagged and why, and record whose calls must not be scored."""
+    flagged: dict[str, list[str]] = {}
+    for screening in screenings:
+        for sample, flags in zip(screening.samples, screening.flags, strict=True):
+            for flag in flags:
+                flagged.setdefault(flag, []).append(sample)
+    for flag, samples in flagged.items():
+        note = f"{len(samples):,} of the people {MEANINGS[flag]}: {some(samples)}."
+        log.warning("%s", note)
+        preflight["notes"].append(note)
+    preflight["also_references"] = sorted(
+        flagged.get(REFERENCE, []) + flagged.get(REFERENCE_KIN, [])
+    )
+
+
+def _call_batches(model: Model, aligned: Alignment, screenings: list[Screening]) -> Iterator[Calls]:
+    """Each batch's calls. What its check found is added to `screenings`."""
     count, windows = (
         len(model.header.hierarchy.populations),
         model.layout(aligned.chromosomes).windows,
     )
+    named = replace(windows, sites=windows.sites.named_as(aligned.cohort.sites.chromosomes))
     size = _VALUES_IN_A_BATCH // (len(windows) * count * (8 + count // 2))
     batches = slices(
         len(aligned.cohort.samples), int(np.clip(size // LANES * LANES, LANES, _MOST_IN_A_BATCH))
     )
     with progress_bar("Calling", len(batches) * len(aligned.chromosomes)) as advance:
         for people in batches:
-            missing = np.zeros(people.stop - people.start)
 
-            def query_on(
-                number: int, people: slice = people, missing: Array = missing
-            ) -> Genotypes:
+            def query_on(number: int, people: slice = people) -> Genotypes:
                 advance()
-                query = aligned.fetch(people, model.sites.span(number))
-                missing += np.bitwise_count(query.missing_or_zeros()).reshape(len(query), -1).sum(1)
-                return query
+                return aligned.fetch(people, model.sites.span(number))
 
-            calls = model.call(aligned.chromosomes, query_on)
-            if (empty := missing > (1 - _LEAST_CALLED) * 2 * len(windows.sites)).any():
-                raise InputError(
-                    f"{aligned.cohort.where}: over {1 - _LEAST_CALLED:.0%} of the genotypes of "
-                    f"{some(np.array(calls.samples)[empty])} are missing, so their calls would be "
-                    "guesses. Remove them with `bcftools view -s`."
-                )
-            sites = calls.windows.sites.named_as(aligned.cohort.sites.chromosomes)
-            yield replace(calls, windows=replace(calls.windows, sites=sites))
+            calls, screening = model.call(aligned.chromosomes, query_on)
+            screenings.append(replace(screening, gaps=screening.gaps[:0].copy()))
+            # A faulty file is refused early, and the whole is judged again at the end.
+            if people in (batches[0], batches[-1]):
+                refuse_faulty(screenings, aligned.cohort.where)
+            yield replace(calls, windows=named)
+    if all(each.has(NO_DATA).all() for each in screenings):
+        raise InputError(
+            f"{aligned.cohort.where}: nearly all of everybody's genotypes are missing at the "
+            "model's sites, so any call would be a guess. Check how the file was made."
+        )
 
 
-def _write(folder: CallFolder, model: Model, aligned: Alignment) -> None:
+def _write(folder: CallFolder, model: Model, aligned: Alignment, batches: Iterator[Calls]) -> None:
     with folder:
-        for calls in _call_batches(model, aligned):
+        for calls in batches:
             folder.add(calls)
-        names = calls.windows.sites.chromosomes
-        in_model = model.sites.on_chromosomes(names)
+        in_model = model.sites.on_chromosomes(calls.windows.sites.chromosomes)
+        named = model.sites.named_as(aligned.cohort.sites.chromosomes)
 
         def genotypes_in(span: slice) -> Iterator[Genotypes]:
             """At the sites that the query has."""
             span = slice(int(in_model[span.start]), int(in_model[span.stop - 1]) + 1)
             if len(present := np.flatnonzero(aligned.source[span] >= 0)):
                 found = aligned.fetch(None, span).take_sites(present)
-                yield replace(found, sites=found.sites.named_as(aligned.cohort.sites.chromosomes))
+                yield replace(found, sites=named.take(span.start + present))
 
         folder.finish(calls, aligned.cohort.samples, aligned.cohort.contigs, genotypes_in)
 
@@ -166,12 +181,17 @@ def infer(
         aligned = Alignment.of(cohort, model.sites)
         if model.method.needs_phase:
             require_phase(cohort.samples, cohort.phased, model.header.method, cohort.where)
-        preflight, batches = _preflight(model, aligned), []
+        preflight, screenings, batches = _preflight(model, aligned), list[Screening](), []
+        called = _call_batches(model, aligned, screenings)
         if draft is None:
-            batches = list(_call_batches(model, aligned))
+            batches = list(called)
         else:
             files = CallFolder(draft.path, formats, not cohort.phased.all())
-            _write(files, model, aligned)
+            _write(files, model, aligned, called)
+        _note_flags(screenings, preflight)
+        people = pd.concat([each.to_frame() for each in screenings], ignore_index=True)
+        if draft is not None:
+            write_for_spreadsheet(people, draft.path / "people.tsv", "\t")
             header = model.header
             draft.manifest = {
                 "method": header.method,
@@ -187,6 +207,5 @@ def infer(
         "last_bp": last_bp,
     }
     folder = None if out is None else Path(out).absolute()
-    return Inference(
-        cohort.samples, model.header.hierarchy.populations, pd.DataFrame(extents), folder, batches
-    )
+    populations = model.header.hierarchy.populations
+    return Inference(cohort.samples, populations, pd.DataFrame(extents), people, folder, batches)

@@ -17,9 +17,11 @@ from laibench.formats.ancestry import read_ancestry
 from laibench.methods.model import Model, check_trainable, load_model, train_model
 from laibench.methods.protocol import TrainingData
 from laibench.methods.registry import built_in_method
+from laibench.methods.screening.training import sound_people
 from laibench.panels.alignment import Alignment
 from laibench.panels.cohorts import GenotypeSource, PathName, open_cohort
-from laibench.panels.loading import LabelSource, load_panel, preflight_lines
+from laibench.panels.leaks import strangers_to, without_duplicates
+from laibench.panels.loading import LabelSource, describe, load_panel, preflight_lines
 
 
 def _check_target(path: Path) -> None:
@@ -38,18 +40,12 @@ def _check_target(path: Path) -> None:
 
 
 def _on_panel_sites(source: GenotypeSource, panel: Panel, phase_for: str | None) -> Genotypes:
-    with open_cohort(source) as cohort:
-        genotypes = Alignment.of(cohort, panel.genotypes.sites).fetch_whole()
+    sites = panel.genotypes.sites
+    with open_cohort(source, autosomes=sites.chromosomes) as cohort:
+        genotypes = Alignment.of(cohort, sites).fetch_whole()
     if phase_for:
         require_phase(genotypes.samples, genotypes.phased, phase_for, cohort.where)
-    return genotypes.in_name_order()
-
-
-def _without_references(unlabelled: Genotypes, panel: Panel) -> Genotypes | None:
-    """A reference who was also unlabelled would be seen by the models that hold them out."""
-    others = np.flatnonzero(~np.isin(unlabelled.samples, panel.genotypes.samples))
-    log.info("Unlabelled people who are not references: %s.", f"{len(others):,}")
-    return unlabelled.take_people(others) if len(others) else None
+    return sound_people(genotypes.in_name_order(), panel, cohort.where)
 
 
 def _partly_labelled(source: GenotypeSource, path: Path, panel: Panel) -> tuple[Genotypes, Tracts]:
@@ -91,6 +87,10 @@ def train(
     given = {name: extra for name, extra in extras.items() if extra is not None and extra != ()}
     with using_jobs(jobs):
         panel, preflight = load_panel(panel_request(reference, labels, options))
+        panel = without_duplicates(panel, preflight["genotypes"])
+        if repeats := preflight["people"] - len(panel.population):
+            preflight["people_left_out"]["with another's genotypes"] = repeats
+            preflight |= describe(panel)
         check_trainable(panel)
         if phase_for:
             require_phase(
@@ -107,7 +107,9 @@ def train(
             else:
                 cohorts[name] = _on_panel_sites(extra, panel, phase_for)
         if "unlabelled" in cohorts:
-            cohorts["unlabelled"] = _without_references(cohorts["unlabelled"], panel)
+            cohorts["unlabelled"] = strangers = strangers_to(panel, cohorts["unlabelled"])
+            count = f"{len(strangers or ()):,}"
+            log.info("Unlabelled people who are not references or their close kin: %s.", count)
         data = TrainingData(panel, **cohorts)
         for note in (notes := found.notes(data)):
             log.info("%s", note)

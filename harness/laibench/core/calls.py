@@ -1,10 +1,14 @@
 """What a method says about a batch of people."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array, sum_by
-from laibench.core.hierarchy import Hierarchy
+from laibench.core.arrays import Array, normalised, sum_by
+from laibench.core.gaps import sites_with_data
+from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.records import record
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
@@ -15,21 +19,43 @@ NOTABLE_SHARE = 0.01
 
 
 def shares_of(labels: Array, weights: Array, populations: int) -> Array:
-    """Ancestry proportions (people, populations) from labels (people, 2, windows)."""
+    """Ancestry proportions (people, populations) from labels (people, 2, windows).
+
+    `weights` broadcast to the labels, and are zero where those are negative.
+    """
     person = np.broadcast_to(np.arange(len(labels))[:, None, None], labels.shape)
-    weights = np.broadcast_to(weights / (2 * weights.sum()), labels.shape)
-    return sum_by(weights.ravel(), (len(labels), populations), person.ravel(), labels.ravel())
+    weights, shape = np.broadcast_to(weights, labels.shape), (len(labels), populations)
+    return _as_shares(sum_by(weights.ravel(), shape, person.ravel(), labels.ravel().clip(0)))
+
+
+def expected_shares(posteriors: Array, weights: Array) -> Array:
+    """As `shares_of`, from posteriors of shape (people, 2, windows, populations)."""
+    weights = np.broadcast_to(weights, posteriors.shape[:3])
+    return _as_shares(np.einsum("phw,phwk->pk", weights, posteriors, dtype=float))
+
+
+def _as_shares(lengths: Array) -> Array:
+    with np.errstate(invalid="ignore"):  # Somebody without data has no proportions.
+        return normalised(lengths)
 
 
 @record
 class Calls:
     """Ancestry by window. Haplotypes line up with the query's, for people who are `phased`.
 
-    best: the called population, shape (people, 2, windows).
+    best: the called population, shape (people, 2, windows); -1 in a window without data.
     posteriors: shape (people, 2, windows, populations), if the method has them.
     threshold: the posterior that a node of the hierarchy needs to be assigned.
     intervals: 90% bounds on the proportions, shape (people, populations, 2), if any.
     switch_rates: each person's fitted chance of a change between windows, if any.
+    expected: shaped as `posteriors`. If given, proportions are its mean, and not the calls'.
+
+    The check of the cohort adds the rest.
+
+    gaps: where there are no data, as sorted rows of haplotype (2 × person + 0 or 1), first site
+        and stop site.
+    poor_fit: who fits no population, and so gets no call on the hierarchy.
+    flags: each person's reasons for doubt; empty when all is well.
     """
 
     samples: tuple[str, ...]
@@ -41,17 +67,33 @@ class Calls:
     threshold: float = 0.5
     intervals: Array | None = None
     switch_rates: Array | None = None
+    expected: Array | None = None
+    gaps: Array | None = None
+    poor_fit: Array | None = None
+    flags: tuple[str, ...] | None = None
+
+    def with_gaps(self, gaps: Array) -> Self:
+        """These calls, with none in `gaps`."""
+        if not len(gaps):
+            return self
+        has_data = sites_with_data(self.windows, gaps, len(self.samples)) > 0
+        return replace(self, best=np.where(has_data, self.best, -1).astype(np.int16), gaps=gaps)
+
+    def _as_tracts(self, labels: Array, names: tuple[str, ...]) -> Tracts:
+        return self.windows.tracts(labels, self.samples, names, self.phased, self.gaps)
 
     def tracts(self) -> Tracts:
-        """The best population everywhere."""
-        return self.windows.tracts(self.best, self.samples, self.hierarchy.populations, self.phased)
+        """The best population wherever there are data."""
+        return self._as_tracts(self.best, self.hierarchy.populations)
 
     def assigned_tracts(self) -> Tracts:
         """The lowest node of the hierarchy above the threshold, with gaps where there is none."""
-        if self.posteriors is None:
-            return self.tracts()
-        nodes = self.hierarchy.assign(self.posteriors, self.threshold)
-        return self.windows.tracts(nodes, self.samples, self.hierarchy.nodes, self.phased)
+        nodes, withheld = self.best, self.best < 0
+        if self.posteriors is not None:
+            nodes = self.hierarchy.assign(self.posteriors, self.threshold)
+        if self.poor_fit is not None:
+            withheld = withheld | self.poor_fit[:, None, None]
+        return self._as_tracts(np.where(withheld, UNASSIGNED, nodes), self.hierarchy.nodes)
 
     def swapped(self) -> Array:
         """Where the haplotypes must trade places to undo switch errors, shape (people, windows).
@@ -63,22 +105,33 @@ class Calls:
         opens = self.windows.opens_chromosome
         switches = np.cumsum(np.pad(saves, ((0, 0), (1, 0))), axis=1)
         at_opening = switches[:, np.flatnonzero(opens)[np.cumsum(opens) - 1]]
-        return np.asarray((switches - at_opening) % 2 == 1)
+        # A lone haplotype's call has nothing to trade places with.
+        return np.asarray(((switches - at_opening) % 2 == 1) & (self.best >= 0).all(axis=1))
 
     def phase_corrected_tracts(self) -> Tracts:
         best = np.where(self.swapped()[:, None], self.best[:, ::-1], self.best)
-        return self.windows.tracts(best, self.samples, self.hierarchy.populations, self.phased)
+        return self._as_tracts(best, self.hierarchy.populations)
 
     def proportions(self) -> pd.DataFrame:
-        """Columns sample, population and proportion, and low and high if there are intervals."""
-        populations = self.hierarchy.populations
+        """Columns sample, population and proportion, and low and high if there are intervals.
+
+        Only sites with data count, so somebody without any has NaN.
+        """
+        populations, weights = self.hierarchy.populations, self.windows.sizes * (self.best >= 0)
+        if self.gaps is not None:
+            weights = sites_with_data(self.windows, self.gaps, len(self.samples))
+        if self.expected is None:
+            shares = shares_of(self.best, weights, len(populations)).ravel()
+        else:
+            shares = expected_shares(self.expected, weights).ravel()
         frame = pd.DataFrame(
             {
                 "sample": np.repeat(self.samples, len(populations)),
                 "population": np.tile(populations, len(self.samples)),
-                "proportion": shares_of(self.best, self.windows.sizes, len(populations)).ravel(),
+                "proportion": shares,
             }
         )
         if self.intervals is not None:
-            frame[["low", "high"]] = self.intervals.reshape(-1, 2)
+            low, high = self.intervals.reshape(-1, 2).T
+            frame["low"], frame["high"] = np.minimum(low, shares), np.maximum(high, shares)
         return frame

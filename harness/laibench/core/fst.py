@@ -6,8 +6,12 @@ from laibench.core.arrays import Array
 from laibench.core.panel import Panel
 
 
-def allele_counts(panel: Panel, span: slice) -> tuple[Array, Array]:
-    """ALT alleles and called alleles, each of shape (populations, sites)."""
+def allele_counts(panel: Panel, span: slice | None = None) -> tuple[Array, Array]:
+    """ALT alleles and called alleles in `span` or at all sites, each (populations, sites)."""
+    if span is None:
+        blocks = [allele_counts(panel, block) for block in panel.genotypes.site_blocks()]
+        alt, called = np.concatenate(blocks, axis=2)
+        return alt, called
     alleles = panel.genotypes.alleles(span)
     population = np.repeat(panel.population, 2)
     groups = [alleles[population == number] for number in range(len(panel.populations))]
@@ -15,6 +19,13 @@ def allele_counts(panel: Panel, span: slice) -> tuple[Array, Array]:
         np.array([(group > 0).sum(axis=0, dtype=np.int32) for group in groups]),
         np.array([(group >= 0).sum(axis=0, dtype=np.int32) for group in groups]),
     )
+
+
+def allele_frequencies(panel: Panel) -> Array:
+    """Of ALT, shape (populations, sites). The panel's mean counts as one more allele of each."""
+    alt, called = allele_counts(panel)
+    mean = (alt.sum(axis=0) + 0.5) / (called.sum(axis=0) + 1)
+    return np.asarray((alt + mean) / (called + 1), np.float32)
 
 
 def hudson_fst(panel: Panel) -> Array:
@@ -31,3 +42,13 @@ def hudson_fst(panel: Panel) -> Array:
     fst = 1 - (within + within.T) / np.maximum(between + between.T, 1e-12)
     np.fill_diagonal(fst, 0)
     return np.asarray(fst)
+
+
+def fst_clusters(fst: Array, height: float) -> Array:
+    """Each population's cluster, numbered from zero, by average linkage cut at `height`."""
+    # Calling needs no clusters, and so need not wait for these imports.
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    tree = linkage(squareform(fst.clip(0), checks=False), "average")
+    return np.asarray(fcluster(tree, height, "distance") - 1)

@@ -57,8 +57,9 @@ def require_phase(samples: Sequence[str], phased: Array, needed_by: str, where: 
         names = [samples[person] for person in np.flatnonzero(~phased).tolist()]
         raise InputError(
             f"{where}: {needed_by} needs phased genotypes (0|1), but there are unphased ones "
-            f"(0/1) in {some(names)}. Phase them with Beagle, Eagle or SHAPEIT. Of the methods, "
-            "only ARCHes (`train arches`, then `infer`) takes unphased genotypes."
+            f"(0/1), or several phase sets (PS) on a chromosome, in {some(names)}. Phase them with "
+            "Beagle, Eagle or SHAPEIT. Of the methods, only ARCHes (`train arches`, then `infer`) "
+            "takes unphased genotypes."
         )
 
 
@@ -101,6 +102,12 @@ class Genotypes:
         if self.missing_bits is not None:
             alleles -= unpack(self.missing_bits, span).view(np.int8)
         return alleles
+
+    def dosages(self) -> Array:
+        """ALT alleles as int8 of shape (people, sites), or -1 where either allele is missing."""
+        alleles = self.alleles()
+        first, second = alleles[::2], alleles[1::2]
+        return np.asarray((first + second) | (first | second) >> 7)
 
     def site_blocks(self) -> list[slice]:
         """Spans of sites small enough to unpack."""

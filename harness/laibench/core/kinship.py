@@ -1,7 +1,7 @@
 """Relatives, from long stretches in which two people share a haplotype.
 
 Two people who share a haplotype are never opposite homozygotes, so the test needs no phase and
-takes 64 sites at a step.
+takes a word of 64 sites at a step.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,9 @@ import numpy as np
 
 from laibench.core.arrays import Array, slices
 from laibench.core.fst import allele_counts
-from laibench.core.genotypes import as_words
+from laibench.core.genotypes import Genotypes, as_words
 from laibench.core.jit import kernel
+from laibench.core.markers import choose_markers
 from laibench.core.panel import Panel
 from laibench.core.parallel import parallel_map
 
@@ -25,47 +26,108 @@ _LEAST_EVIDENCE = 30.0
 # A lone conflict after this many clean words is taken for a genotype error.
 _CLEAN_WORDS = 4
 _LONGEST_WORD_CM = 5.0
+# Grandparents and half siblings share half of the genome, and cousins a quarter.
+_CLOSE_KIN_SHARE = 0.35
+# Duplicates differ at less than this share of the sites where either is heterozygous.
+_DUPLICATE_DISCORDANCE = 0.1
+_FEWEST_HETEROZYGOUS = 100
+# How many of a person's likeliest relatives are examined in full.
+_CANDIDATES = 8
+_PEOPLE_AT_ONCE = 32
+
+
+class _Flags(NamedTuple):
+    """A bit a site, in words of shape (people, words). Each chromosome starts a new word."""
+
+    homozygous_ref: Array
+    homozygous_alt: Array
+    missing: Array
+
+    @classmethod
+    def of(cls, genotypes: Genotypes) -> "_Flags":
+        parts = []
+        for number in range(len(genotypes.sites.chromosomes)):
+            here = genotypes.chromosome(number)
+            alt, missing = (
+                as_words(b, np.uint64) for b in (here.alt_bits, here.missing_or_zeros())
+            )
+            ref = ~(alt | missing)
+            parts.append([ref[::2] & ref[1::2], alt[::2] & alt[1::2], missing[::2] | missing[1::2]])
+        return cls(*(np.hstack(words) for words in zip(*parts, strict=True)))
+
+    @property
+    def called(self) -> Array:
+        """The share of each word's genotypes that are there."""
+        return np.asarray(1 - np.bitwise_count(self.missing) / np.float32(_WORD))
+
+
+class _Words(NamedTuple):
+    """What each word of the genome is worth.
+
+    evidence: the opposite homozygotes expected between strangers, shape (populations + 1, words).
+        The last row is the mean, for people of unknown population.
+    cm: its length. opens: whether it starts a chromosome.
+    """
+
+    evidence: Array
+    cm: Array
+    opens: Array
+
+    @classmethod
+    def of(cls, panel: Panel) -> "_Words":
+        sites = panel.genotypes.sites
+        alt, called = allele_counts(panel)
+        frequency = alt / np.maximum(called, 1)
+        first, stop = sites.bounds[:-1], sites.bounds[1:]
+        starts = np.concatenate([np.arange(*ends, _WORD) for ends in zip(first, stop, strict=True)])
+        ends = np.minimum(starts + _WORD, stop[sites.chromosome[starts]] - 1)
+        evidence = np.add.reduceat(2 * (frequency * (1 - frequency)) ** 2, starts, axis=1)
+        return cls(
+            np.vstack([evidence, evidence[panel.sizes > 0].mean(axis=0)]),
+            (sites.cm[ends] - sites.cm[starts]).clip(0, _LONGEST_WORD_CM),
+            np.isin(starts, first),
+        )
 
 
 @kernel
 def _shared_cm(
-    first: int,
+    own: tuple[Array, Array, Array, Array],
     others: Array,
-    ref: Array,
-    alt: Array,
+    flags: _Flags,
+    called: Array,
     population: Array,
-    evidence: Array,
-    cm: Array,
-    opens: Array,
+    words: _Words,
 ) -> Array:
-    """The cM that `first` shares with each of `others`.
+    """The cM that one person shares with each of `others`, who are rows of `flags`.
 
-    `ref` and `alt` (people, words) flag homozygotes. `evidence` (populations, words + 1) and `cm`
-    (words + 1,) are cumulative, and `opens` marks each chromosome's first word.
+    `own` is that person's homozygous REF and ALT flags, called shares and evidence, by word.
     """
+    ref, alt, own_called, own_evidence = own
+    count = len(ref)
+    before = np.zeros(count + 1)
+    before[1:] = np.cumsum(words.cm)
     shared = np.zeros(len(others))
-    words = ref.shape[1]
-    for number, second in enumerate(others):
-        ours, theirs = evidence[population[first]], evidence[population[second]]
+    for number, other in enumerate(others):
+        other_ref, other_alt = flags.homozygous_ref[other], flags.homozygous_alt[other]
         start = last_conflict = 0
-        for word in range(words + 1):
+        for word in range(count + 1):
             conflicts = np.uint64(0)
-            if word < words:
-                conflicts = (ref[first, word] & alt[second, word]) | (
-                    alt[first, word] & ref[second, word]
-                )
+            if word < count:
+                conflicts = (ref[word] & other_alt[word]) | (alt[word] & other_ref[word])
                 lone = conflicts & (conflicts - np.uint64(1)) == 0
-                if (
-                    not opens[word]
-                    and lone
-                    and (conflicts == 0 or word - last_conflict > _CLEAN_WORDS)
-                ):
+                forgiven = conflicts == 0 or word - last_conflict > _CLEAN_WORDS
+                if not words.opens[word] and lone and forgiven:
                     last_conflict = word if conflicts else last_conflict
                     continue
-            length = cm[word] - cm[start]
-            if length >= _SHORTEST_SEGMENT_CM:
-                missed = min(ours[word] - ours[start], theirs[word] - theirs[start])
-                shared[number] += length * (missed >= _LEAST_EVIDENCE)
+            if before[word] - before[start] >= _SHORTEST_SEGMENT_CM:
+                # Missing genotypes conflict with nobody, so only those that both have count.
+                length = ours = theirs = 0.0
+                for inside in range(start, word):
+                    both = own_called[inside] * called[other, inside]
+                    length += words.cm[inside] * (both > 0)
+                    ours += both * own_evidence[inside]
+                    theirs += both * words.evidence[population[other], inside]
+                shared[number] += length * (min(ours, theirs) >= _LEAST_EVIDENCE)
             start, last_conflict = word + (conflicts != 0), word
     return shared
 
@@ -76,62 +138,125 @@ def related_threshold_cm(panel: Panel) -> float:
     return float(np.clip(_RELATED_CM * share, _LEAST_RELATED_CM, _RELATED_CM))
 
 
-def _word_tables(panel: Panel) -> tuple[Array, ...]:
-    """One chromosome's homozygote flags, and each word's evidence, cM and place."""
-    genotypes = panel.genotypes
-    alt, missing = (
-        as_words(b, np.uint64) for b in (genotypes.alt_bits, genotypes.missing_or_zeros())
-    )
-    ref = ~(alt | missing)
-    alts, called = np.concatenate(
-        [allele_counts(panel, s) for s in genotypes.site_blocks()], axis=2
-    )
-    frequency = alts / np.maximum(called, 1)
-    called_share = called / (2 * panel.sizes[:, None].clip(1))
-    expected = 2 * (frequency * (1 - frequency) * called_share) ** 2
-    starts = np.arange(0, len(genotypes.sites), _WORD)
-    cm = np.diff(genotypes.sites.cm[starts], append=genotypes.sites.cm[-1]).clip(
-        0, _LONGEST_WORD_CM
-    )
-    evidence = np.add.reduceat(expected, starts, axis=1)
-    return ref[::2] & ref[1::2], alt[::2] & alt[1::2], evidence, cm, starts == 0
-
-
 class Kin(NamedTuple):
-    """`share` is of the length that was searched, which is less than the map's if sites are few."""
+    """Two people by number, the cM that they share, and whether they are one person."""
 
     first: int
     second: int
     shared_cm: float
-    share: float
+    duplicate: bool = False
 
 
 def related_pairs(panel: Panel, across_populations: bool) -> list[Kin]:
-    """The pairs of people over the threshold."""
-    chromosomes = range(len(panel.genotypes.sites.chromosomes))
-    ref, alt, evidence, cm, opens = (
-        np.concatenate(parts, axis=-1)
-        for parts in zip(*(_word_tables(panel.chromosome(c)) for c in chromosomes), strict=True)
-    )
-    evidence, cm = np.pad(evidence.cumsum(axis=1), ((0, 0), (1, 0))), np.pad(cm.cumsum(), (1, 0))
-    threshold, population = related_threshold_cm(panel), panel.population
-    missing = np.bitwise_count(panel.genotypes.missing_or_zeros()[::2]).sum(axis=1)
-    called = 1 - missing / len(panel.genotypes.sites)
+    """Every pair of the panel that shares more than `related_threshold_cm`."""
+    flags, words, population = _Flags.of(panel.genotypes), _Words.of(panel), panel.population
+    threshold, called = related_threshold_cm(panel), flags.called
 
     def pairs_of(people: slice) -> list[Kin]:
         pairs = []
         for first in range(people.start, people.stop):
-            # Somebody who is mostly missing conflicts with nobody.
-            wanted = called * called[first] > 0.5
-            wanted &= across_populations or population == population[first]
+            wanted = (population == population[first]) | across_populations
             others = first + 1 + np.flatnonzero(wanted[first + 1 :])
-            shared = _shared_cm(first, others, ref, alt, population, evidence, cm, opens)
-            pairs += [
-                Kin(first, others[n], shared[n], shared[n] / cm[-1])
-                for n in np.flatnonzero(shared > threshold)
-            ]
+            homozygous = flags.homozygous_ref[first], flags.homozygous_alt[first]
+            own = *homozygous, called[first], words.evidence[population[first]]
+            shared = _shared_cm(own, others, flags, called, population, words)
+            pairs += [Kin(first, others[n], shared[n]) for n in np.flatnonzero(shared > threshold)]
         return pairs
 
     label = "Finding relatives" if across_populations else None
-    found = parallel_map(pairs_of, slices(len(population), 32), label)
+    found = parallel_map(pairs_of, slices(len(population), _PEOPLE_AT_ONCE), label)
     return [pair for pairs in found for pair in pairs]
+
+
+@kernel
+def _clean_runs(ref: Array, alt: Array, others_ref: Array, others_alt: Array) -> Array:
+    """A score of shape (people, others) that grows as the square of each run without a conflict.
+
+    The others' flags have shape (words, others), so that the inner loop vectorises.
+    """
+    scores = np.zeros((len(ref), others_ref.shape[1]), np.int64)
+    runs = np.zeros(scores.shape, np.int64)
+    for word in range(len(others_ref)):
+        their_ref, their_alt = others_ref[word], others_alt[word]
+        for person in range(len(ref)):
+            own_ref, own_alt = ref[person, word], alt[person, word]
+            run, score = runs[person], scores[person]
+            for other in range(len(run)):
+                clean = (own_ref & their_alt[other]) | (own_alt & their_ref[other]) == 0
+                run[other] = run[other] + 1 if clean else 0
+                score[other] += run[other]
+    return scores
+
+
+class KinSearch:
+    """Finds duplicates and close kin of new people among known ones, by genotype.
+
+    Parameters
+    ----------
+    panel
+        Known people, who also give the allele frequencies.
+    others
+        Further known people on the same sites, numbered after the panel's.
+    """
+
+    def __init__(self, panel: Panel, others: Genotypes | None = None) -> None:
+        known = Genotypes.join_people([panel.genotypes, others]) if others else panel.genotypes
+        self.samples = known.samples
+        self._number = {sample: number for number, sample in enumerate(known.samples)}
+        self._flags, self._words = _Flags.of(known), _Words.of(panel)
+        self._called = self._flags.called
+        self._population = np.full(len(known), len(panel.populations))
+        self._population[: len(panel.population)] = panel.population
+        # A mostly missing word counts as a conflict, or its owner would be everybody's candidate.
+        blank = np.where(self._called < 0.5, ~np.uint64(0), np.uint64(0))
+        self._by_word = [np.ascontiguousarray((words | blank).T) for words in self._flags[:2]]
+
+    def _discordance(self, own: _Flags, others: Array) -> tuple[Array, Array]:
+        """The sites where the genotypes differ, and those where either is heterozygous."""
+        ref, alt, missing = (words[others] for words in self._flags)
+        both = ~(missing | own.missing)
+        differ = (ref ^ own.homozygous_ref) | (alt ^ own.homozygous_alt)
+        homozygous = (ref | alt) & (own.homozygous_ref | own.homozygous_alt)
+        return (
+            np.bitwise_count(differ & both).sum(axis=1),
+            np.bitwise_count(~homozygous & both).sum(axis=1),
+        )
+
+    def close_kin(self, people: Genotypes, fewest_sites: int = _FEWEST_HETEROZYGOUS) -> list[Kin]:
+        """Pairs of a new person and a known one who are the same, or of the first two degrees.
+
+        A duplicate needs `fewest_sites` heterozygous sites to tell, or else the same name.
+        """
+        flags, words = _Flags.of(people), self._words
+        called, count = flags.called, min(_CANDIDATES, len(self.samples))
+
+        def kin_of(batch: slice) -> list[Kin]:
+            scores = _clean_runs(flags[0][batch], flags[1][batch], *self._by_word)
+            pairs = []
+            for person, score in enumerate(scores, batch.start):
+                namesake = self._number.get(people.samples[person], -1)
+                if namesake >= 0:
+                    score[namesake] = score.max() + 1
+                others = np.sort(np.argpartition(-score, count - 1)[:count])
+                own = _Flags(*(values[person] for values in flags))
+                different, heterozygous = self._discordance(own, others)
+                duplicate = different <= _DUPLICATE_DISCORDANCE * heterozygous
+                duplicate &= (heterozygous >= fewest_sites) | (others == namesake)
+                row = own.homozygous_ref, own.homozygous_alt, called[person], words.evidence[-1]
+                shared = _shared_cm(row, others, self._flags, self._called, self._population, words)
+                least = max(_CLOSE_KIN_SHARE * words.cm @ (called[person] > 0), _LEAST_RELATED_CM)
+                pairs += [
+                    Kin(person, int(others[n]), float(shared[n]), bool(duplicate[n]))
+                    for n in np.flatnonzero(duplicate | (shared > least))
+                ]
+            return pairs
+
+        found = parallel_map(kin_of, slices(len(people), _PEOPLE_AT_ONCE))
+        return [pair for pairs in found for pair in pairs]
+
+
+def duplicate_pairs(panel: Panel) -> list[Kin]:
+    """The pairs of the panel that are one person, however sparse the sites."""
+    panel = panel.take_sites(choose_markers(panel))
+    pairs = KinSearch(panel).close_kin(panel.genotypes)
+    return [pair for pair in pairs if pair.duplicate and pair.first < pair.second]

@@ -51,6 +51,9 @@ class Panel:
             self.genotypes.take_people(people), self.population[people], self.hierarchy
         )
 
+    def take_sites(self, index: Array | slice) -> Self:
+        return replace(self, genotypes=self.genotypes.take_sites(index))
+
     def without_empty_populations(self) -> Self:
         return self.labelled(self.genotypes, self.labels, self.hierarchy.parents)
 

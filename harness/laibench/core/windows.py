@@ -79,12 +79,28 @@ class Windows:
         return self.sites.chromosome[self.starts], first_bp, last_bp
 
     def tracts(
-        self, labels: Array, samples: Sequence[str], names: Sequence[str], phased: Array | bool
+        self,
+        labels: Array,
+        samples: Sequence[str],
+        names: Sequence[str],
+        phased: Array | bool,
+        gaps: Array | None = None,
     ) -> Tracts:
-        """Tracts from labels of shape (people, 2, windows) that number `names`."""
+        """Tracts from labels of shape (people, 2, windows) that number `names`.
+
+        Labels of -1 are left out, as are `gaps`: sorted rows of haplotype, first site and stop.
+        """
         labels = labels.reshape(-1, len(self))
         opens = np.tile(self.opens_chromosome, (len(labels), 1))
         opens[:, 1:] |= labels[:, 1:] != labels[:, :-1]
         row, window = np.nonzero(opens)
         runs = row, self.starts[window], labels[row, window]
+        if gaps is not None and len(gaps):
+            # With the haplotypes laid end to end, a site is in a gap after an odd number of edges.
+            edges = (gaps[:, :1] * len(self.sites) + gaps[:, 1:]).ravel()
+            starts = np.union1d(row * len(self.sites) + self.starts[window], edges)
+            starts = starts[starts < len(labels) * len(self.sites)]
+            row, site = np.divmod(starts, len(self.sites))
+            label = labels[row, np.searchsorted(self.starts, site, side="right") - 1]
+            runs = row, site, np.where(np.searchsorted(edges, starts, side="right") % 2, -1, label)
         return Tracts.from_runs(self.sites, samples, names, runs, phased)

@@ -19,6 +19,7 @@ from laibench.formats.labels import Labels, read_hierarchy, read_labels
 from laibench.formats.maps import read_map
 from laibench.formats.vcf import NO_ALT, read_samples
 from laibench.panels.cohorts import GenotypeSource, PathName, as_paths, open_cohort
+from laibench.panels.missing_sites import sites_in_every_population
 
 LabelSource: TypeAlias = "PathName | Mapping[str, str] | pd.Series[str] | pd.DataFrame"
 Preflight: TypeAlias = dict[str, Any]
@@ -100,8 +101,8 @@ def _chosen_labels(request: PanelRequest, given: Labels) -> tuple[dict[str, str]
 
 
 def _commonest_per_interval(panel: Panel, interval_cm: float) -> Array:
-    sites, blocks = panel.genotypes.sites, panel.genotypes.site_blocks()
-    alt, called = np.hstack([np.sum(allele_counts(panel, span), axis=1) for span in blocks])
+    sites = panel.genotypes.sites
+    alt, called = np.sum(allele_counts(panel), axis=1)
     interval = sites.cm // interval_cm
     order = np.lexsort((-np.minimum(alt, called - alt), interval, sites.chromosome))
     return order[run_starts(sites.chromosome[order], interval[order])]
@@ -130,13 +131,15 @@ def load_panel(request: PanelRequest) -> tuple[Panel, Preflight]:
         people = np.flatnonzero([sample in labels for sample in cohort.samples])
         genotypes = replace(cohort.fetch(index=usable), sites=sites).take_people(people)
     panel = Panel.labelled(genotypes, [labels[sample] for sample in genotypes.samples], parents)
+    shared = sites_in_every_population(panel, cohort.where)
+    panel = panel if len(shared) == len(usable) else panel.take_sites(shared)
     if request.thin_cm:
-        kept = _commonest_per_interval(panel, request.thin_cm)
-        panel = replace(panel, genotypes=panel.genotypes.take_sites(kept))
+        panel = panel.take_sites(_commonest_per_interval(panel, request.thin_cm))
     dropped = {
         **cohort.dropped,
         "without an ALT allele": len(cohort.sites) - len(usable),
-        "thinned": len(usable) - len(panel.genotypes.sites),
+        "that a population lacks": len(usable) - len(shared),
+        "thinned": len(shared) - len(panel.genotypes.sites),
     }
     left_out = {
         "without a label": len(cohort.samples) - len(given.population),

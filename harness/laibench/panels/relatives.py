@@ -1,35 +1,17 @@
 """Relatives and duplicates in a panel, and whom to drop."""
 
-import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
-from laibench.core.kinship import related_pairs
+from laibench.core.kinship import duplicate_pairs, related_pairs
 from laibench.core.panel import Panel
-
-_DUPLICATE_DISCORDANCE = 0.1
-
-
-def _discordance(panel: Panel, pair: Array) -> float:
-    """Differing genotypes, as a share of the sites at which either person is heterozygous."""
-    alleles = panel.genotypes.take_people(pair).alleles()
-    dosage = alleles[:, (alleles >= 0).all(axis=0)].reshape(2, 2, -1).sum(axis=1)
-    return float((dosage[0] != dosage[1]).sum() / max((dosage == 1).any(axis=0).sum(), 1))
 
 
 def find_relatives(panel: Panel) -> pd.DataFrame:
-    """Pairs over the threshold: columns first, second, shared_cm and duplicate."""
+    """Pairs over the threshold, and duplicates: columns first, second, shared_cm and duplicate."""
     samples = panel.genotypes.samples
-    rows = [
-        (
-            samples[first],
-            samples[second],
-            shared,
-            bool(share > 0.5)
-            and _discordance(panel, np.array([first, second])) < _DUPLICATE_DISCORDANCE,
-        )
-        for first, second, shared, share in related_pairs(panel, across_populations=True)
-    ]
+    found = [*related_pairs(panel, across_populations=True), *duplicate_pairs(panel)]
+    pairs = sorted({(kin.first, kin.second): kin for kin in found}.values())
+    rows = [(samples[kin.first], samples[kin.second], *kin[2:]) for kin in pairs]
     return pd.DataFrame(rows, columns=["first", "second", "shared_cm", "duplicate"])
 
 

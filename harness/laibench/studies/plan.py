@@ -17,7 +17,7 @@ from laibench.methods.settings import MethodSettings, Stage
 from laibench.studies.data_plan import BATCH_PEOPLE, DataPlan, Trial
 from laibench.studies.scheduler import Runner
 from laibench.studies.sources import plan_source
-from laibench.studies.stages import methods, scores
+from laibench.studies.stages import methods, scores, screening
 from laibench.studies.study import Condition, Study, Variant, spelt
 from laibench.studies.tasks import Graph, Part
 from laibench.studies.tool_plan import tool_answers
@@ -84,6 +84,9 @@ def _method_answers(
         held_out=[part["held_out"] for part in trained],
         seed=seed,
     )
+    profile = graph.add(
+        "screen", "references", screening.profile_references, cohorts=trial.training
+    )
     return [
         add(
             Stage.SMOOTH,
@@ -93,7 +96,13 @@ def _method_answers(
                 add(Stage.TRAIN, methods.evidence, trained=part, query=made["queries"]["genotypes"])
                 for part, made in zip(trained, batch, strict=True)
             ],
-            samples=batch[0]["queries"]["genotypes"]["samples"],
+            screening=graph.add(
+                "screen",
+                "queries",
+                screening.screen_queries,
+                profile=profile,
+                chromosomes=[made["queries"]["genotypes"] for made in batch],
+            ),
             seed=seed,
         )
         for batch in trial.batches

@@ -13,6 +13,7 @@ from laibench.core.seeds import random_stream
 from laibench.core.windows import Windows
 from laibench.methods.protocol import Layout, Trained, TrainingData, join_windows
 from laibench.methods.registry import find_method
+from laibench.methods.screening.screener import Screening
 
 
 def load_method(method: str, settings: dict[str, Any]) -> tuple[Any, Any]:
@@ -74,12 +75,12 @@ def smooth(
     settings: dict[str, Any],
     calibrated: dict[str, Any],
     parts: Sequence[Arrays],
-    samples: tuple[str, ...],
+    screening: Screening,
     seed: int,
 ) -> Calls:
     found, parsed = load_method(method, settings)
-    names = blind_names("query", len(samples))
+    names = blind_names("query", len(screening.samples))
     calls: Calls = found.smooth(
         calibrated["layout"], calibrated["calibration"], join_windows(parts), names, parsed, seed
     )
-    return replace(calls, samples=samples)
+    return screening.mark(replace(calls, samples=screening.samples))

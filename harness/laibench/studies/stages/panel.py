@@ -10,8 +10,10 @@ from laibench.core.errors import InputError, some
 from laibench.core.fst import hudson_fst
 from laibench.core.kinship import related_threshold_cm
 from laibench.core.panel import Panel
+from laibench.methods.screening.training import sound_people
 from laibench.panels.alignment import Alignment
 from laibench.panels.cohorts import open_cohort
+from laibench.panels.leaks import strangers_to
 from laibench.panels.loading import PanelRequest, describe, load_panel
 from laibench.panels.relatives import find_relatives, people_to_drop
 
@@ -26,7 +28,7 @@ def read_panel(
 ) -> dict[str, Any]:
     """The panel by chromosome, without relatives or populations of under `fewest` people."""
     panel, preflight = load_panel(PanelRequest(**request))
-    labelled, notes = panel.genotypes.samples, []
+    labelled, notes = panel, []
     if not keep_relatives and (related := people_to_drop(find_relatives(panel))):
         preflight["people_left_out"]["related to another"] = len(related)
         notes.append(
@@ -42,20 +44,26 @@ def read_panel(
                 f"are smaller: {named}. Merge populations, or add people."
             )
         preflight["people_left_out"]["in too small a population"] = sum(small.values())
+        preflight["small_populations"] = list(small)
         notes.append(f"Left out, with under {fewest} people to split: {named}.")
         people = zip(panel.genotypes.samples, panel.labels, strict=True)
         panel = _without(panel, [sample for sample, label in people if label in small])
     chromosomes = range(len(panel.genotypes.sites.chromosomes))
     cohort = []
     if unlabelled:
-        with open_cohort(unlabelled) as extra:
+        with open_cohort(unlabelled, autosomes=panel.genotypes.sites.chromosomes) as extra:
             everybody = Alignment.of(extra, panel.genotypes.sites).fetch_whole()
         # Anybody in the panel may become a founder, and must not be seen in training.
-        others = np.flatnonzero(~np.isin(everybody.samples, labelled))
-        if not len(others):
-            raise InputError(f"{extra.where}: all these unlabelled people are in the panel.")
-        notes.append(f"Unlabelled cohort: {len(others):,} people who are not in the panel.")
-        cohort = [everybody.take_people(others).chromosome(number) for number in chromosomes]
+        others = strangers_to(labelled, sound_people(everybody, panel, extra.where))
+        if others is None:
+            raise InputError(
+                f"{extra.where}: by their genotypes, all these unlabelled people are in the panel "
+                "or are close kin of its people. Leave the file out."
+            )
+        notes.append(
+            f"Unlabelled cohort: {len(others):,} people who are not in the panel or its close kin."
+        )
+        cohort = [others.chromosome(number) for number in chromosomes]
     return {
         "preflight": preflight | describe(panel) | {"notes": notes},
         "hierarchy": panel.hierarchy,

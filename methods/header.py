@@ -1,0 +1,24 @@
+"""The part of a model that is always in memory."""
+
+from typing import Any
+
+from laibench.core.arrays import Arrays
+from laibench.core.hierarchy import Hierarchy
+from laibench.core.records import record
+from laibench.core.windows import Windows
+from laibench.methods.screening.profile import PanelProfile
+
+
+@record
+class ModelHeader:
+    """Everything but the bulky parameters. `settings` holds every value, not only those given."""
+
+    method: str
+    settings: dict[str, Any]
+    seed: int
+    hierarchy: Hierarchy
+    windows: tuple[Windows, ...]
+    calibration: Arrays
+    references: tuple[str, ...]
+    preflight: dict[str, Any]
+    profile: PanelProfile | None = None

@@ -1,0 +1,78 @@
+"""Bringing models of formats 1 and 2 up to date as they are opened."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from laibench.core.arrays import Array, Arrays
+from laibench.core.genotypes import Genotypes, haplotypes_of
+from laibench.core.panel import Panel
+from laibench.methods.header import ModelHeader
+from laibench.methods.protocol import Trained
+from laibench.methods.screening.profile import profile_panel
+
+# What each setting was, before it existed.
+_EARLIER_SETTINGS: dict[str, dict[str, Any]] = {"painter": {"discriminant": False}}
+
+
+class _Completed(Sequence[Trained]):
+    """Stored parts, each given the parameters that `added` makes for it as it is loaded."""
+
+    def __init__(self, parts: Sequence[Trained], added: Callable[[Trained], Arrays]) -> None:
+        self._parts, self._added = parts, added
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __getitem__(self, number: Any) -> Any:
+        part = self._parts[number]
+        return replace(part, parameters=part.parameters | self._added(part))
+
+
+def _recruits_among(part: Trained, place: Array) -> Arrays:
+    bits = part.parameters["donors"].T[haplotypes_of(place)]
+    return {"recruit_bits": bits, "recruit_place": place}
+
+
+def _stored_people(header: ModelHeader, parts: Sequence[Trained]) -> tuple[Panel, Array]:
+    """The haplotypes that composition and painter hold, by population, and who is a recruit."""
+    chromosomes, populations = [], header.hierarchy.populations
+    for part in parts:
+        stored = part.parameters
+        bits = stored["donors"].T if "donors" in stored else stored["reference_bits"]
+        population = np.repeat(range(len(populations)), np.diff(stored["bounds"]) // 2)
+        names = tuple(f"one of {populations[number]}" for number in population)
+        chromosomes.append(Genotypes(part.windows.sites, names, population >= 0, bits, None))
+    # Within a population, the references come before the recruits.
+    sizes = header.preflight.get("populations", {})
+    references = np.array([sizes.get(name, len(population)) for name in populations])
+    rank = np.arange(len(population)) - np.searchsorted(population, population)
+    everybody = Panel(Genotypes.join_chromosomes(chromosomes), population, header.hierarchy)
+    return everybody, rank >= references[population]
+
+
+def migrated(
+    header: ModelHeader, parts: Sequence[Trained]
+) -> tuple[ModelHeader, Sequence[Trained]]:
+    """A stored model as the current format has it.
+
+    The panel's profile is made from the references' haplotypes. ARCHes kept none, so its old
+    models have no profile.
+    """
+    if "proportions" in header.settings:
+        return header, parts
+    earlier = {"proportions": "path", **_EARLIER_SETTINGS.get(header.method, {})}
+    header = replace(header, settings=earlier | header.settings)
+    if header.method == "arches":
+        shape = np.array([header.settings["window"], header.settings["tie"]])
+        return header, _Completed(parts, lambda _: {"shape": shape})
+    everybody, is_recruit = _stored_people(header, parts)
+    recruits = None
+    if is_recruit.any():
+        place = np.flatnonzero(is_recruit)
+        recruits = everybody.genotypes.take_people(place)
+        parts = _Completed(parts, lambda part: _recruits_among(part, place))
+    profile = profile_panel(everybody.take_people(np.flatnonzero(~is_recruit)), recruits)
+    return replace(header, profile=profile), parts

@@ -1,0 +1,55 @@
+"""What a model keeps of its panel, so that any cohort can be checked against it."""
+
+import numpy as np
+
+from laibench.core.arrays import Array
+from laibench.core.fst import allele_frequencies
+from laibench.core.genotypes import Genotypes
+from laibench.core.markers import choose_markers
+from laibench.core.panel import Panel
+from laibench.core.records import record
+from laibench.core.seeds import random_stream
+from laibench.methods.folds import FOLDS
+from laibench.methods.screening.residuals import residuals
+
+# The median absolute deviation of a normal distribution, in standard deviations.
+_MEDIAN_DEVIATION = 0.6745
+
+
+@record
+class PanelProfile:
+    """The references and any unlabelled people at markers spread over the model's sites.
+
+    frequencies: of ALT, shape (populations, markers).
+    usual_misfit: each population's median, among references held out from the frequencies.
+    spread: the standard deviation of those references' misfit, as a share of that median.
+    """
+
+    references: Panel
+    unlabelled: Genotypes | None
+    frequencies: Array
+    usual_misfit: Array
+    spread: float
+
+
+def profile_panel(panel: Panel, unlabelled: Genotypes | None = None) -> PanelProfile:
+    """Summarise a panel, and measure how well its own people fit it when they are held out."""
+    markers = choose_markers(panel)
+    panel = panel.take_sites(markers)
+    folds, misfit = panel.folds(FOLDS, random_stream(0, "profile")), np.empty(len(panel.population))
+    for fold in np.unique(folds):
+        rest = panel.take_people(np.flatnonzero(folds != fold))
+        held_out = panel.genotypes.take_people(np.flatnonzero(folds == fold))
+        misfit[folds == fold] = residuals(held_out, allele_frequencies(rest), rest.sizes).misfit
+    # Haploid references have no genotypes to judge, and leave the theoretical value of one.
+    judged, usual = np.isfinite(misfit), np.ones(len(panel.populations))
+    for number in np.unique(panel.population[judged]):
+        usual[number] = np.median(misfit[judged & (panel.population == number)])
+    deviations = np.abs(misfit / usual[panel.population] - 1)[judged]
+    return PanelProfile(
+        panel,
+        unlabelled and unlabelled.take_sites(markers),
+        allele_frequencies(panel),
+        usual,
+        float(np.median(deviations)) / _MEDIAN_DEVIATION if judged.any() else 0.0,
+    )
