@@ -135,7 +135,8 @@ class LiveCode:
         members = [
             (name, member)
             for name, member in sorted(vars(cls).items())
-            if not _is_special(name) or isinstance(member, FunctionType | classmethod)
+            if not _is_special(name)
+            or (isinstance(member, FunctionType | classmethod) and "annotate" not in name)
         ]
         fields = cls.model_fields.items() if issubclass(cls, BaseModel) else ()
         return [cls.__bases__, members, [(n, f.default, f.default_factory) for n, f in fields]]
