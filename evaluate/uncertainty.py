@@ -48,6 +48,7 @@ def mean_over_designs(people: pd.DataFrame, column: str) -> tuple[float, float, 
     by_design = people.groupby(["replicate", "queries"])[column].agg(["mean", "sem", "size"])
     replicates = (
         by_design.assign(variance=by_design["sem"] ** 2)
+        .reset_index()
         .groupby("replicate", as_index=False)
         .agg(
             value=("mean", "mean"),
