@@ -149,6 +149,22 @@ class Findings:
         table = pd.concat([true[settings[0]].rename(""), called[settings]], axis=1)
         return table.reindex(self.results.hierarchy.in_tree_order())
 
+    def flagged(self) -> pd.DataFrame:
+        """The test people whom the cohort check flagged, by condition, design and reason.
+
+        Columns condition, queries, flag, people and of. Outside tools' cohorts are not checked.
+        """
+        people, cohort = self.results.people, ["condition", "queries"]
+        if "flag" not in people:
+            return pd.DataFrame()
+        checked = people[people["flag"].notna() & (people["split"] == "test")]
+        checked = checked.merge(self.results.settings[["setting", "condition"]], on="setting")
+        checked = checked.drop_duplicates([*cohort, "replicate", "sample"])
+        checked = checked.assign(of=checked.groupby(cohort)["sample"].transform("size"))
+        reasons = checked.assign(flag=checked["flag"].str.split("; ")).explode("flag")
+        counts = reasons[reasons["flag"] != ""].groupby([*cohort, "flag"], sort=False)
+        return counts.agg(people=("of", "size"), of=("of", "first")).reset_index()
+
     def confusion(self, setting: str) -> pd.DataFrame:
         """For each true population that was tested, the share of it given each call."""
         order = self.results.hierarchy.in_tree_order()

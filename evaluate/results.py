@@ -26,7 +26,7 @@ class Results:
 
     settings: setting, method, condition, costs, and the columns in `about["swept_keys"]`.
     metrics: setting, queries, replicate, split, level, population, metric, value, low, high.
-    people: each person's concordance, by setting and replicate.
+    people: each person's concordance, by setting and replicate, and their flag if checked.
     confusion, paintings: on test people, by setting.
     runtime: one row a task. failures: stage, task, error.
     about: the study, the preflight, versions and notes. Files of an earlier release lack the

@@ -22,6 +22,7 @@ _FLOORS = {
 }
 # A source of at least this share is lost if under half as much of it is called.
 _NOTABLE_SOURCE = 0.02
+_MANY_FLAGGED = 0.1
 
 
 def _verdict(findings: Findings) -> str:
@@ -51,9 +52,13 @@ def _lost_sources(findings: Findings, setting: str) -> list[str]:
 
 
 def alerts(findings: Findings) -> Iterator[str]:
-    """The failures of each featured method that its concordance alone would hide."""
+    """The failures of the data and of each featured method that concordance alone would hide."""
     if findings.absent:
         yield f"No method can call {some(findings.absent)}, for which there are no references."
+    for condition, design, flag, people, of in findings.flagged().to_numpy():
+        if people >= _MANY_FLAGGED * of:
+            cohort = f"{design} ({condition})" if condition else design
+            yield f"{people:,} of the {of:,} people of {cohort} are flagged: {flag}."
     for setting in findings.featured["setting"]:
         if designs := findings.useless_on(setting):
             yield (

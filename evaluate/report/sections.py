@@ -41,6 +41,21 @@ def _cost(results: Results) -> Iterator[Block]:
     )
 
 
+def _flags(findings: Findings) -> Iterator[Block]:
+    if "flag" not in findings.results.people:
+        return
+    yield Heading("Flagged queries")
+    rows = [
+        [f"{design} ({condition})" if condition else design, flag, f"{people:,}", f"{of:,}"]
+        for condition, design, flag, people, of in findings.flagged().to_numpy()
+    ]
+    if not rows:
+        yield Text("The check that infer makes of a cohort flagged none of the test people.")
+        return
+    yield Text("The check that infer makes of a cohort flagged these test people. All are scored.")
+    yield Table(["Design", "Flag", "People", "Out of"], rows, labels=2)
+
+
 def _founders(use: pd.DataFrame) -> list[str]:
     return [
         f"Founder reuse in {queries}: {places:,} contributing places in the pedigrees were "
@@ -72,5 +87,6 @@ def report_blocks(results: Results) -> Iterator[Block]:
         yield from advice_blocks(findings)
         yield from settings_blocks(findings)
         yield from accuracy_blocks(findings)
+        yield from _flags(findings)
         yield from _cost(results)
     yield from _provenance(results)

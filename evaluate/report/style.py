@@ -36,6 +36,8 @@ _METHOD_COLOURS = {
     "recombmix": "#ca9161",
     "command": "#56b4e9",
 }
+# Other methods' colours are drawn by name. This seed keeps those of the claims far apart.
+_COLOUR_SEED = 236
 
 
 @contextmanager
@@ -83,7 +85,7 @@ def _method_colour(name: str) -> Colour:
     if (published := name.removesuffix("_paper")) in _METHOD_COLOURS:
         red, green, blue = (0.5 + 0.5 * part for part in _method_colour(published))
         return red, green, blue
-    hue, lightness = random_stream(0, "colour", name).random(2)
+    hue, lightness = random_stream(_COLOUR_SEED, "colour", name).random(2)
     return colorsys.hls_to_rgb(hue, 0.22 + 0.4 * lightness, 0.55)
 
 

@@ -90,9 +90,23 @@ def test_distinct_populations_are_never_to_be_merged(toy_files, tmp_path, tables
 
 def test_a_method_is_not_blamed_for_a_population_without_references(toy_files, tmp_path):
     tables = {"queries": [pulse(West=0.7, East=0.3)], "degradation": {"absent": ["West"]}}
-    assert list(alerts(Findings(run(toy_files, tmp_path, **tables)[0]))) == [
-        "No method can call West, for which there are no references."
-    ]
+    said = list(alerts(Findings(run(toy_files, tmp_path, **tables)[0])))
+    assert said[0] == "No method can call West, for which there are no references."
+    assert not any("composition" in alert for alert in said)
+
+
+def test_flagged_queries_are_counted_by_design_and_condition(toy_files, tmp_path):
+    results, report = run(
+        toy_files,
+        tmp_path,
+        queries=[pulse(people=6, East=0.5, West=0.5)],
+        degradation={"missing": [0, 0.7]},
+        methods={"composition": {}, "lazy": USELESS},
+    )
+    assert "| pulse (missing=0.7) | mostly missing | 6 | 6 |" in report
+    assert "6 of the 6 people of pulse (missing=0.7) are flagged: mostly missing." in report
+    assert "(missing=0) | mostly missing" not in report
+    assert results.people["flag"].str.contains("mostly missing").sum() == 12
 
 
 def test_two_halves_of_one_population_are_to_be_merged(toy_files, tmp_path):

@@ -4,13 +4,11 @@ import warnings
 from collections import Counter
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
 from laibench.core.arrays import Array
-from laibench.core.fst import allele_counts
+from laibench.core.fst import allele_counts, fst_clusters
 from laibench.core.panel import Panel
 from laibench.panels.admixture import robust_spread
 
@@ -39,9 +37,7 @@ def common_frequencies(panel: Panel) -> tuple[Array, Array]:
     Each person's share of ALT alleles less the panel's, shape (people, sites), and the panel's.
     """
     genotypes = panel.genotypes
-    alt, called = np.hstack(
-        [np.sum(allele_counts(panel, span), axis=1) for span in genotypes.site_blocks()]
-    )
+    alt, called = np.sum(allele_counts(panel), axis=1)
     minor = np.minimum(alt, called - alt) / called.clip(1)
     common = np.flatnonzero(minor >= min(_LEAST_FREQUENCY, minor.max()))
     most = max(_MOST_GENOTYPES // len(genotypes), _FEWEST_SITES)
@@ -101,15 +97,9 @@ def umap_outliers(embedding: Array, population: Array, fst: Array) -> Array:
     return np.asarray(is_apart & (np.bincount(population)[population] > 1))
 
 
-def _clusters(fst: Array, height: float) -> Array:
-    return np.asarray(
-        fcluster(linkage(squareform(fst.clip(0), checks=False), "average"), height, "distance")
-    )
-
-
 def suggested_regions(panel: Panel, fst: Array) -> dict[str, str]:
     """Average-linkage clusters on Fst. A cluster keeps the name of a region that it matches."""
-    cluster, given = _clusters(fst, _REGION_FST), panel.hierarchy.parents
+    cluster, given = fst_clusters(fst, _REGION_FST), panel.hierarchy.parents
     region_sizes = Counter(given.values())
     parents: dict[str, str] = {}
     for number in np.unique(cluster):

@@ -106,12 +106,13 @@ def score_calls(
         for _, members in tested.groupby("queries", sort=False)
         for sample in members["sample"].iloc[:: len(members) // _PAINTED_PER_DESIGN + 1]
     ]
-    marks, paintings, window_cm = [], [], np.nan
+    marks, paintings, window_cm, flags = [], [], np.nan, list[str]()
     examiners = _examiners(batches, sites, hierarchy, scored_as)
     for answer, batch, examiner in zip(answers, batches, examiners, strict=True):
         marks.append(examiner.mark(answer, (batch["people"]["split"] != "test").to_numpy(int), 2))
         if isinstance(answer, Calls):
             window_cm = answer.windows.mean_cm
+            flags += answer.flags or ()
         if len(shown := np.flatnonzero(np.isin(examiner.truth.samples, painted))):
             truth = examiner.truth.take_people(shown)
             called = matched(
@@ -131,7 +132,7 @@ def score_calls(
     weight, log_cm = np.array([(m.confusion, m.log_tract_cm) for m in marks]).sum(axis=0)[:, 0]
     return {
         "metrics": _metric_rows(statistics, people),
-        "people": people.assign(**personal),
+        "people": people.assign(**personal, **({"flag": flags} if flags else {})),
         "confusion": pd.DataFrame(
             {
                 "truth": np.repeat(names, len(names) + 1),
