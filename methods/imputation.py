@@ -11,6 +11,10 @@ from laibench.core.genotypes import Genotypes, as_words, pack
 from laibench.core.jit import inlined, kernel
 from laibench.core.windows import Windows
 
+# Ties are common where few sites are called. A distance's lowest bits break them by a scrambled
+# donor number, or the first population in the list would fill every gap.
+_TIE_BITS, _SCRAMBLE = 16, 0x9E3779B1
+
 
 @inlined
 def _bits_set(word: Any) -> Any:
@@ -34,10 +38,11 @@ def copy_from_nearest(words: Array, missing: Array, donors: Array, own_rows: boo
         for word in range(len(donors)):
             if missing[haplotype, word] == 0:
                 continue
-            distance[:] = 0
+            for donor in range(len(distance)):
+                distance[donor] = np.uint32((donor + word) * _SCRAMBLE) >> (32 - _TIE_BITS)
             for near in range(max(word - 1, 0), min(word + 2, len(donors))):
                 own, called = words[haplotype, near], ~missing[haplotype, near]
-                weight, others = 3 if near == word else 1, donors[near]
+                weight, others = (3 if near == word else 1) << _TIE_BITS, donors[near]
                 for donor in range(len(others)):
                     distance[donor] += weight * _bits_set(np.uint32((own ^ others[donor]) & called))
             if own_rows:

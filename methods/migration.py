@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays
+from laibench.core.arrays import Array
 from laibench.core.genotypes import Genotypes, haplotypes_of
 from laibench.core.panel import Panel
+from laibench.methods.composition.emissions import MISSING_LEVELS
 from laibench.methods.header import ModelHeader
 from laibench.methods.protocol import Trained
 from laibench.methods.screening.profile import profile_panel
@@ -17,23 +19,36 @@ from laibench.methods.screening.profile import profile_panel
 _EARLIER_SETTINGS: dict[str, dict[str, Any]] = {"painter": {"discriminant": False}}
 
 
-class _Completed(Sequence[Trained]):
-    """Stored parts, each given the parameters that `added` makes for it as it is loaded."""
+class _Migrated(Sequence[Trained]):
+    """Stored parts, each brought up to date as it is loaded."""
 
-    def __init__(self, parts: Sequence[Trained], added: Callable[[Trained], Arrays]) -> None:
-        self._parts, self._added = parts, added
+    def __init__(self, parts: Sequence[Trained], update: Callable[[Trained], Trained]) -> None:
+        self._parts, self._update = parts, update
 
     def __len__(self) -> int:
         return len(self._parts)
 
     def __getitem__(self, number: Any) -> Any:
-        part = self._parts[number]
-        return replace(part, parameters=part.parameters | self._added(part))
+        return self._update(self._parts[number])
 
 
-def _recruits_among(part: Trained, place: Array) -> Arrays:
+def _with_shape(settings: dict[str, Any], part: Trained) -> Trained:
+    shape = np.array([settings["window"], settings["tie"]])
+    return replace(part, parameters=part.parameters | {"shape": shape})
+
+
+def _with_thinned_calls(part: Trained) -> Trained:
+    """No bred people had genotypes missing, so the complete ones stand in."""
+    return replace(
+        part, held_out=part.held_out | {"thinned_calls": part.held_out["rehearsal_calls"]}
+    )
+
+
+def _with_recruits(place: Array, part: Trained) -> Trained:
     bits = part.parameters["donors"].T[haplotypes_of(place)]
-    return {"recruit_bits": bits, "recruit_place": place}
+    return replace(
+        part, parameters=part.parameters | {"recruit_bits": bits, "recruit_place": place}
+    )
 
 
 def _stored_people(header: ModelHeader, parts: Sequence[Trained]) -> tuple[Panel, Array]:
@@ -66,13 +81,17 @@ def migrated(
     earlier = {"proportions": "path", **_EARLIER_SETTINGS.get(header.method, {})}
     header = replace(header, settings=earlier | header.settings)
     if header.method == "arches":
-        shape = np.array([header.settings["window"], header.settings["tie"]])
-        return header, _Completed(parts, lambda _: {"shape": shape})
+        return header, _Migrated(parts, partial(_with_shape, header.settings))
+    if header.method == "composition":
+        stored, levels = header.calibration, MISSING_LEVELS + 1
+        by_level = {key: np.stack([stored[key]] * levels) for key in ("drawn", "reset")}
+        header = replace(header, calibration=stored | by_level)
+        parts = _Migrated(parts, _with_thinned_calls)
     everybody, is_recruit = _stored_people(header, parts)
     recruits = None
     if is_recruit.any():
         place = np.flatnonzero(is_recruit)
         recruits = everybody.genotypes.take_people(place)
-        parts = _Completed(parts, lambda part: _recruits_among(part, place))
+        parts = _Migrated(parts, partial(_with_recruits, place))
     profile = profile_panel(everybody.take_people(np.flatnonzero(~is_recruit)), recruits)
     return replace(header, profile=profile), parts

@@ -4,6 +4,7 @@ import numpy as np
 
 from laibench.core.arrays import Array, Arrays, normalised
 from laibench.core.calls import Calls
+from laibench.core.gaps import LEAST_CALLED
 from laibench.core.jit import kernel
 from laibench.methods.protocol import Layout
 from laibench.methods.settings import HmmSettings
@@ -12,6 +13,8 @@ _CALIBRATION_ROWS = 20_000
 _TINY = np.float32(1e-12)
 _LOG_POWERS = np.linspace(-1.8, 0.6, 25)
 _BANDS = 4
+# Errors come in longer runs where alleles are missing. This keeps bred people calibrated there.
+_MISSING_POWER = 0.15
 
 
 @kernel
@@ -91,29 +94,38 @@ def fit_recalibration(best: Array, posteriors: Array, truth: Array) -> Array:
     return np.array(bands).T
 
 
-def recalibrated(posteriors: Array, recalibration: Array | None) -> Array:
+def recalibrated(
+    posteriors: Array, recalibration: Array | None, factor: Array | None = None
+) -> Array:
+    """Posteriors raised to each person's power, times any `factor` (people, 2, windows)."""
     if recalibration is None:
         return posteriors
-    power = np.exp(np.interp(_doubt(posteriors), *recalibration))
-    return _raised(np.log(posteriors + _TINY), power[:, None, None, None])
+    power = np.exp(np.interp(_doubt(posteriors), *recalibration))[:, None, None]
+    power = power if factor is None else power * factor
+    return _raised(np.log(posteriors + _TINY), power[..., None])
 
 
 def phased_calls(
     layout: Layout,
     samples: tuple[str, ...],
     smoothed: tuple[Array, ...],
+    called: Array,
     calibration: Arrays,
     settings: HmmSettings,
 ) -> Calls:
-    """The pair HMM's best calls, posteriors and rates of change, as `Calls`."""
+    """The pair HMM's best calls, posteriors and rates of change, as `Calls`.
+
+    `called` (people, windows, 2) is the share of the alleles that were there.
+    """
     best, posteriors, rates = smoothed
+    factor = called.swapaxes(1, 2).astype(np.float32).clip(LEAST_CALLED) ** _MISSING_POWER
     return Calls(
         samples,
         layout.hierarchy,
         layout.windows,
         best,
         np.ones(len(samples), bool),
-        recalibrated(posteriors, calibration.get("recalibration")),
+        recalibrated(posteriors, calibration.get("recalibration"), factor),
         settings.threshold,
         switch_rates=rates,
         expected=posteriors if settings.proportions == "posterior" else None,

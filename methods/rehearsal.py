@@ -3,12 +3,12 @@
 Each descends from one fold of the panel, so a model trained without that fold has not seen them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.genotypes import Genotypes
+from laibench.core.genotypes import Genotypes, pack
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.meiosis import trace_pulse
 from laibench.core.panel import Panel
@@ -16,6 +16,8 @@ from laibench.core.phase import apply_switches, draw_switches
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.windows import Windows
 
+# The shares of genotypes left to bred people, to learn what missing ones cost.
+THINNED_SHARES = (0.3, 0.6)
 _SWITCH_RATE = 0.025
 _KINDS = ("unadmixed", "recent", "old", "recent", "old")
 
@@ -31,6 +33,14 @@ class Rehearsal:
         """The ancestry in the middle of each window, shape (people, windows, 2)."""
         by_haplotype = self.ancestry[:, windows.middles].reshape(-1, 2, len(windows))
         return by_haplotype.transpose(0, 2, 1)
+
+
+def thinned(bred: Genotypes, seed: int) -> Genotypes:
+    """The same people with genotypes missing, each in turn at the next of `THINNED_SHARES`."""
+    rng = random_stream(seed, "thinning", bred.sites.position[0], bred.sites.position[-1])
+    called = np.resize(THINNED_SHARES, len(bred))[:, None]
+    missing = pack(rng.random((len(bred), len(bred.sites)), np.float32) > called).repeat(2, axis=0)
+    return replace(bred, alt_bits=bred.alt_bits & ~missing, missing_bits=missing)
 
 
 def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple[int, Array]:

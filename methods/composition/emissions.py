@@ -1,6 +1,7 @@
 """How the local classifier errs: the autoregressive emissions, fitted by supervised EM."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from typing import Self
 
 import numpy as np
@@ -8,13 +9,15 @@ import numpy as np
 from laibench.core.arrays import Array, normalised, sum_by
 
 NO_CALL = -1
+# A window at level n has about n tenths of its alleles missing.
+MISSING_LEVELS = 10
 _PSEUDO_COUNT = 0.5
 _STEPS = 50
 
 
 @dataclass(frozen=True)
 class Emissions:
-    """Both have shape (true population, called population).
+    """Both have shape (true population, called population), or are stacks of such tables.
 
     drawn: μ(x|y), the call after a reset. reset: ε(y,x), the chance of a reset after call x.
     """
@@ -52,16 +55,36 @@ class Emissions:
             )
         return cls(drawn, reset)
 
-    def of(self, calls: Array) -> tuple[Array, Array]:
-        """The fresh and kept emissions that `Smoother` takes. NO_CALL says nothing."""
+    def of(self, calls: Array, level: Array | int = 0) -> tuple[Array, Array]:
+        """The fresh and kept emissions that `Smoother` takes. NO_CALL says nothing.
+
+        `level`, shaped as `calls`, picks among the tables that `by_missingness` made.
+        """
+        count = self.drawn.shape[-1]
         # NO_CALL indexes the added last row.
         drawn, reset = (
-            np.pad(table.T, ((0, 1), (0, 0)), constant_values=1).astype(np.float32)
+            np.pad(
+                table.reshape(-1, count, count).swapaxes(1, 2),
+                ((0, 0), (0, 1), (0, 0)),
+                constant_values=1,
+            ).astype(np.float32)
             for table in (self.drawn, self.reset)
         )
+        level = np.broadcast_to(level, calls.shape)
         previous = np.roll(calls, 1, axis=1)
         previous = np.stack([previous, previous[..., ::-1]], axis=2)
-        current = calls[:, :, None]
-        resets = reset[np.where(current == NO_CALL, NO_CALL, previous)]
+        current, fresh = calls[:, :, None], drawn[level, calls]
+        resets = reset[level[:, :, None], np.where(current == NO_CALL, NO_CALL, previous)]
         repeated = (previous == current)[..., None]
-        return drawn[calls], resets * drawn[current] + (1 - resets) * repeated
+        return fresh, resets * fresh[:, :, None] + (1 - resets) * repeated
+
+    @classmethod
+    def by_missingness(cls, fitted: Sequence[Self], called_shares: Sequence[float]) -> Self:
+        """A table for each level, between those `fitted` at rising shares of called alleles."""
+        levels = 1 - np.arange(MISSING_LEVELS + 1) / MISSING_LEVELS
+        mix = np.column_stack(
+            [np.interp(levels, called_shares, one) for one in np.eye(len(fitted))]
+        )
+        return cls(
+            *(np.tensordot(mix, tables, 1) for tables in zip(*map(astuple, fitted), strict=True))
+        )

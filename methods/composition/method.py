@@ -16,7 +16,7 @@ from laibench.core.seeds import random_stream
 from laibench.core.settings import lowered
 from laibench.core.windows import Windows
 from laibench.methods.composition.classifier import Classifier, fit_classifiers
-from laibench.methods.composition.emissions import NO_CALL, Emissions
+from laibench.methods.composition.emissions import MISSING_LEVELS, NO_CALL, Emissions
 from laibench.methods.composition.pools import Pools
 from laibench.methods.composition.string_kernel import as_blocks
 from laibench.methods.folds import FOLDS, panel_folds
@@ -24,7 +24,7 @@ from laibench.methods.imputation import called_shares, completed, completed_from
 from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
 from laibench.methods.posteriors import decode, fit_recalibration, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
-from laibench.methods.rehearsal import rehearse
+from laibench.methods.rehearsal import THINNED_SHARES, rehearse, thinned
 from laibench.methods.settings import HmmSettings, Stage, setting
 from laibench.methods.window_length import fitting_window
 
@@ -50,10 +50,14 @@ class CompositionSettings(HmmSettings):
     recalibrate: bool = setting(True, Stage.CALIBRATE, paper=False)
 
 
-def _masked(calls_by_window: list[Array], genotypes: Genotypes, windows: Windows) -> Array:
-    """Calls as (people, windows, 2), with none where too much was missing."""
-    calls = np.array(calls_by_window, np.int16).reshape(len(windows), -1, 2).transpose(1, 0, 2)
-    return np.where(called_shares(genotypes, windows) > 0, calls, NO_CALL).astype(np.int16)
+def _by_person(calls_by_window: list[Array]) -> Array:
+    """From each window's calls by haplotype to shape (people, windows, 2)."""
+    return np.array(calls_by_window, np.int16).reshape(len(calls_by_window), -1, 2).swapaxes(0, 1)
+
+
+def _masked(calls: Array, called: Array) -> Array:
+    """No calls where too much was missing."""
+    return np.where(called > 0, calls, NO_CALL).astype(np.int16)
 
 
 class Composition(Method[CompositionSettings]):
@@ -70,8 +74,16 @@ class Composition(Method[CompositionSettings]):
         folds = panel_folds(panel, seed)
         bred = [rehearse(panel, folds, fold, _REHEARSED_PER_FOLD, seed) for fold in range(FOLDS)]
         rehearsed = Genotypes.join_people([rehearsal.genotypes for rehearsal in bred])
-        everybody = Genotypes.join_people([references, completed(rehearsed)])
-        fold_of = np.repeat(np.append(folds, np.repeat(range(FOLDS), _REHEARSED_PER_FOLD)), 2)
+        # The same people again, as queries with missing genotypes would be filled in and called.
+        filled = [
+            completed_from(
+                thinned(each.genotypes, seed + fold), references.alt_bits[folds.repeat(2) != fold]
+            )
+            for fold, each in enumerate(bred)
+        ]
+        everybody = Genotypes.join_people([references, completed(rehearsed), *filled])
+        bred_folds = np.repeat(range(FOLDS), _REHEARSED_PER_FOLD)
+        fold_of = np.concatenate([folds, bred_folds, bred_folds]).repeat(2)
         count = len(panel.populations)
         weights = 4 * len(windows) * int(bounds[-1]) * count
         check_memory("This chromosome's SVMs", weights, "Use longer windows, or --thin-cm.")
@@ -96,12 +108,16 @@ class Composition(Method[CompositionSettings]):
             return calls
 
         calls = parallel_map(train_window, range(len(windows)), "Training SVMs")
-        reference_calls = _masked([each[: bounds[-1]] for each in calls], panel.genotypes, windows)
+        of_references, of_bred, of_thinned = np.split(
+            _by_person(calls), np.cumsum([len(references), len(rehearsed)])
+        )
+        reference_calls = _masked(of_references, called_shares(panel.genotypes, windows))
         held_out = {
             "reference_calls": reference_calls,
             "reference_truth": np.zeros_like(reference_calls)
             + panel.population[:, None, None].astype(np.int16),
-            "rehearsal_calls": _masked([each[bounds[-1] :] for each in calls], rehearsed, windows),
+            "rehearsal_calls": _masked(of_bred, called_shares(rehearsed, windows)),
+            "thinned_calls": of_thinned,
             "rehearsal_truth": np.concatenate([rehearsal.truth(windows) for rehearsal in bred]),
         }
         parameters = {
@@ -132,18 +148,23 @@ class Composition(Method[CompositionSettings]):
             return classifier.classify(as_blocks(complete.alleles(span)))
 
         calls = parallel_map(classify_window, range(len(spans)))
-        return {"calls": _masked(calls, query, trained.windows)}
+        called = called_shares(query, trained.windows)
+        level = np.rint(MISSING_LEVELS * (1 - called)).astype(np.int8)
+        return {"calls": _masked(_by_person(calls), called), "missing_level": level}
 
     def calibrate(
         self, layout: Layout, held_out: Arrays, settings: CompositionSettings, seed: int
     ) -> Arrays:
-        emissions = Emissions.fit(
-            held_out["reference_calls"],
-            held_out["reference_truth"],
-            layout.windows.opens_chromosome,
-            len(layout.hierarchy.populations),
-            settings.autoregressive,
-        )
+        def fitted(calls: Array, truth: Array) -> Emissions:
+            opens, count = layout.windows.opens_chromosome, len(layout.hierarchy.populations)
+            return Emissions.fit(calls, truth, opens, count, settings.autoregressive)
+
+        emissions = fitted(held_out["reference_calls"], held_out["reference_truth"])
+        kinds, truth = len(THINNED_SHARES), held_out["rehearsal_truth"]
+        with_gaps = [
+            fitted(held_out["thinned_calls"][n::kinds], truth[n::kinds]) for n in range(kinds)
+        ]
+        by_level = Emissions.by_missingness([*with_gaps, emissions], [*THINNED_SHARES, 1])
         pools = Pools.fit(
             held_out.get("admixed_calls", held_out["rehearsal_calls"]),
             emissions,
@@ -153,18 +174,18 @@ class Composition(Method[CompositionSettings]):
             random_stream(seed, "pools"),
         )
         calibration = {
-            "drawn": emissions.drawn,
-            "reset": emissions.reset,
+            "drawn": by_level.drawn,
+            "reset": by_level.reset,
             **dict(zip(("prior", "leave", "switch"), astuple(pools.transitions), strict=True)),
             "log_share": pools.log_share,
             "log_call_rates": pools.log_call_rates,
         }
         if settings.recalibrate:
+            calls = held_out["rehearsal_calls"]
             best, posteriors, _ = _smooth(
-                layout, calibration, held_out["rehearsal_calls"], settings
+                layout, calibration, calls, np.zeros_like(calls), settings
             )
-            truth = held_out["rehearsal_truth"].transpose(0, 2, 1)
-            calibration["recalibration"] = fit_recalibration(best, posteriors, truth)
+            calibration["recalibration"] = fit_recalibration(best, posteriors, truth.swapaxes(1, 2))
         return calibration
 
     def smooth(
@@ -176,12 +197,15 @@ class Composition(Method[CompositionSettings]):
         settings: CompositionSettings,
         seed: int,
     ) -> Calls:
-        smoothed = _smooth(layout, calibration, evidence["calls"], settings)
-        return phased_calls(layout, samples, smoothed, calibration, settings)
+        smoothed = _smooth(
+            layout, calibration, evidence["calls"], evidence["missing_level"], settings
+        )
+        called = 1 - evidence["missing_level"] / MISSING_LEVELS
+        return phased_calls(layout, samples, smoothed, called, calibration, settings)
 
 
 def _smooth(
-    layout: Layout, calibration: Arrays, calls: Array, settings: CompositionSettings
+    layout: Layout, calibration: Arrays, calls: Array, level: Array, settings: CompositionSettings
 ) -> tuple[Array, ...]:
     """The best calls, their posteriors, and each person's rate of ancestry change."""
     emissions = Emissions(calibration["drawn"], calibration["reset"])
@@ -193,7 +217,7 @@ def _smooth(
     opens = layout.windows.opens_chromosome
 
     def smooth_batch(people: slice) -> tuple[Array, ...]:
-        smoother = Smoother(opens, *emissions.of(calls[people]))
+        smoother = Smoother(opens, *emissions.of(calls[people], level[people]))
         if settings.transitions == "average":
             pairs, rates = pools.average(smoother)
             return *decode(pairs, settings.call_pairs), rates

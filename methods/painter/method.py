@@ -163,4 +163,4 @@ class Painter(Method[PainterSettings]):
     ) -> Calls:
         scorer = Scorer(*(calibration[field.name] for field in fields(Scorer)))
         smoothed = smooth_people(scorer, evidence, layout.windows.opens_chromosome, settings)
-        return phased_calls(layout, samples, smoothed, calibration, settings)
+        return phased_calls(layout, samples, smoothed, evidence["called"], calibration, settings)

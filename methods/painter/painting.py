@@ -93,7 +93,10 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
         shares[person] = np.stack([seen[0], seen[1, ::-1]], axis=2)
 
     parallel_map(paint_person, range(len(query)))
-    evidence = {"shares": shares, "called": called_shares(query, windows).astype(np.float16)}
+    evidence = {
+        "shares": shares,
+        "called": called_shares(query, windows, least=0).astype(np.float16),
+    }
     if settings.discriminant:
         complete = completed_from(query, donors["donors"].T)
         evidence["discriminant"] = discriminant_scores(donors, windows, complete)

@@ -136,7 +136,11 @@ class Scorer:
         scores = np.moveaxis(
             self._combine(_features(evidence, people, self.profiles, opens)), -1, 0
         )
-        scores *= (evidence["called"][people] > 0)[..., None]
+        called = evidence["called"][people][..., None].astype(np.float32)
+        if called.min() < 1:
+            # The bias offsets evidence that shrinks with the alleles called, and would else rule.
+            scores += (np.sqrt(called) - 1) * self.bias
+            scores *= called > 0
         return scores
 
     @classmethod
