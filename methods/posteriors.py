@@ -95,13 +95,16 @@ def fit_recalibration(best: Array, posteriors: Array, truth: Array) -> Array:
 
 
 def recalibrated(
-    posteriors: Array, recalibration: Array | None, factor: Array | None = None
+    posteriors: Array, recalibration: Array | None, called: Array
 ) -> Array:
-    """Posteriors raised to each person's power, times any `factor` (people, 2, windows)."""
+    """Posteriors raised to each person's power, which is less where few alleles were `called`.
+
+    That is the share of them, shape (people, windows, 2).
+    """
     if recalibration is None:
         return posteriors
     power = np.exp(np.interp(_doubt(posteriors), *recalibration))[:, None, None]
-    power = power if factor is None else power * factor
+    power = power * called.swapaxes(1, 2).astype(np.float32).clip(LEAST_CALLED) ** _MISSING_POWER
     return _raised(np.log(posteriors + _TINY), power[..., None])
 
 
@@ -118,14 +121,13 @@ def phased_calls(
     `called` (people, windows, 2) is the share of the alleles that were there.
     """
     best, posteriors, rates = smoothed
-    factor = called.swapaxes(1, 2).astype(np.float32).clip(LEAST_CALLED) ** _MISSING_POWER
     return Calls(
         samples,
         layout.hierarchy,
         layout.windows,
         best,
         np.ones(len(samples), bool),
-        recalibrated(posteriors, calibration.get("recalibration"), factor),
+        recalibrated(posteriors, calibration.get("recalibration"), called),
         settings.threshold,
         switch_rates=rates,
         expected=posteriors if settings.proportions == "posterior" else None,

@@ -154,7 +154,7 @@ class Arches(Method[ArchesSettings]):
             "pairs": np.stack(pairs, axis=1),
             "haplotypes": np.stack(haplotypes, axis=1),
             "phased": phased[:, None],
-            "has_data": called_shares(query, tiling.groups, least=0).max(axis=2) > 0,
+            "called": called_shares(query, tiling.groups, least=0).astype(np.float16),
         }
 
     def calibrate(
@@ -186,7 +186,8 @@ class Arches(Method[ArchesSettings]):
         settings: ArchesSettings,
         seed: int,
     ) -> Calls:
-        lengths, weighting = layout.windows.sizes * evidence["has_data"], _weighting(calibration)
+        called, weighting = evidence["called"], _weighting(calibration)
+        lengths = layout.windows.sizes * called.any(axis=2)
         smoothed = smooth_people(layout, evidence["pairs"], lengths, weighting, settings, seed)
         best, posteriors, intervals, taus = smoothed
         if settings.recalibrate:
@@ -203,7 +204,7 @@ class Arches(Method[ArchesSettings]):
             layout.windows,
             best,
             phased,
-            recalibrated(posteriors, calibration.get("recalibration")),
+            recalibrated(posteriors, calibration.get("recalibration"), called),
             settings.threshold,
             intervals,
             taus / 2,

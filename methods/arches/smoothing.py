@@ -19,7 +19,7 @@ from laibench.methods.protocol import Layout
 # Keeps every state within float64's range, however long a group is.
 _LEAST_LOG_EMISSION = -200
 _ABSENT_SHARE = 1e-4
-_STARTING_GENERATIONS = 2
+_STARTING_GENERATIONS = 1
 
 
 class Smoothed(NamedTuple):

@@ -3,7 +3,7 @@
 Equation 2 averages over a graph's levels, so it understates what a window says about distant
 populations, and minor sources are lost. Between close ones it is mostly noise that neighbouring
 windows repeat. So the evidence is split in two, each part with a weight of its own: the log of a
-pair's mean likelihood over its regions, and the pair's likelihood as a multiple of that mean.
+pair's mean likelihood over its regions, and a power of the pair's likelihood over that mean.
 """
 
 from dataclasses import dataclass
@@ -23,10 +23,12 @@ _REGION_FST = 0.025
 _STRETCH_CM = 2
 _MOST_VALUES = 2**22
 _LEAST_LOG_LIKELIHOOD = -60
+# Within a region, a log would let a few windows that rule a population out decide everything.
+_WITHIN_POWER = 0.6
 _OFFSET_RIDGE = 300
 _WEIGHT_BOUNDS = (0.02, 10)
 # The HMM does best with more weight between regions than the stretches give, and less within.
-_SMOOTHER_FACTORS = np.array([1.3, 0.7])
+_SMOOTHER_FACTORS = np.array([1.5, 0.45])
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Weighting:
         order, share, starts, regions = self._averaging
         likelihoods = np.exp(log_likelihoods.astype(np.float32).clip(_LEAST_LOG_LIKELIHOOD))
         means = np.add.reduceat(likelihoods[:, order] * share, starts, axis=1)
-        return np.log(means)[:, regions], likelihoods / means[:, regions]
+        return np.log(means)[:, regions], (
+            likelihoods / means[:, regions]
+        ) ** _WITHIN_POWER / _WITHIN_POWER
 
     def scores(self, log_likelihoods: Array) -> Array:
         """The weighted log-likelihoods of one person, shape (groups, states). The best is zero."""

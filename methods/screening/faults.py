@@ -18,6 +18,8 @@ FAULTS = (FILLED, EXCHANGED)
 
 # The shares of sites that a fault may touch. Less cannot be told from drift.
 _SHARES = np.array([0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
+# Where ALT is common, the most distant population keeps well over this share of it.
+_COMMON, _LEAST_ALT_KEPT = 0.15, 0.55
 _GENOTYPE_ERROR = 0.001
 _FREQUENCIES = (np.arange(FREQUENCY_BINS) + 0.5) / FREQUENCY_BINS
 # What a fault must gain in log-likelihood: on the whole genome and on any one chromosome; for each
@@ -56,6 +58,17 @@ def _log_chances() -> list[Array]:
     ]
 
 
+def _alt_shortfall(spectrum: Array) -> Array:
+    """The Poisson log-likelihood against having so few ALT alleles where they are common.
+
+    On few sites, the grid can put a lack of ALT down to inbreeding. This cannot.
+    """
+    common = spectrum[..., _FREQUENCIES > _COMMON, :]
+    seen = common.sum(axis=-2) @ np.arange(3)
+    fewest = _LEAST_ALT_KEPT * common.sum(axis=-1) @ (2 * _FREQUENCIES[_FREQUENCIES > _COMMON])
+    return np.where(seen < fewest, fewest - seen + seen * np.log(seen.clip(1) / fewest.clip(1)), 0)
+
+
 def fault_evidence(spectrum: Array) -> tuple[Array, Array]:
     """The evidence for each fault, from counts of shape (people, regions, bins, 3).
 
@@ -70,7 +83,9 @@ def fault_evidence(spectrum: Array) -> tuple[Array, Array]:
         [(rows @ grid).max(axis=1) for grid in _log_chances()] for rows in counts.swapaxes(0, 1)
     ]
     by_person = np.transpose(fits, (2, 0, 1))
-    return by_person[..., 1:] - by_person[..., :1], counts.sum(axis=2)
+    gains = by_person[..., 1:] - by_person[..., :1]
+    gains[..., 0] = np.maximum(gains[..., 0], _alt_shortfall(counts.reshape(*gains.shape[:2], -1, 3)))
+    return gains, counts.sum(axis=2)
 
 
 def faults_shown(gains: Array, markers: Array, people: int) -> Array:

@@ -21,6 +21,8 @@ _BLOCK_MARKERS = 128
 _HETEROZYGOTES_EXPECTED_IN_A_RUN = 15
 # Keeps the rarest alleles from outweighing the rest.
 _VARIANCE_FLOOR = 0.04
+# No outbred population has lost more of its relatives' heterozygosity than this leaves.
+_LEAST_DIVERSITY = 0.65
 _REGION_MARKERS = 500
 _PEOPLE_AT_ONCE = 64
 
@@ -49,7 +51,7 @@ class Residuals(NamedTuple):
         A population that has lost diversity lies far from the frequencies for its heterozygosity,
         so that sets the scale where it is the lower.
         """
-        scale = np.minimum(self.expected, self.heterozygous)
+        scale = self.heterozygous.clip(_LEAST_DIVERSITY * self.expected, self.expected)
         return np.asarray(self.observed / np.where(scale > 0, scale, np.nan))
 
 

@@ -29,8 +29,8 @@ from laibench.methods.screening.flags import (
 from laibench.methods.screening.profile import PanelProfile
 from laibench.methods.screening.residuals import regions_of, residuals
 
-# A poor fit is beyond chance, and also large: about that of a population 0.03 away in Fst.
-_DEVIATIONS, _LEAST_EXCESS = 4.5, 0.12
+# A poor fit is beyond chance, and also large: about that of a population 0.025 away in Fst.
+_DEVIATIONS, _LEAST_EXCESS = 4.5, 0.1
 # The least spread, times the root of the number of markers: that of unlinked ones.
 _UNLINKED_SPREAD = 1.5
 _CAUSES = (
