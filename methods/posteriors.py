@@ -94,9 +94,7 @@ def fit_recalibration(best: Array, posteriors: Array, truth: Array) -> Array:
     return np.array(bands).T
 
 
-def recalibrated(
-    posteriors: Array, recalibration: Array | None, called: Array
-) -> Array:
+def recalibrated(posteriors: Array, recalibration: Array | None, called: Array) -> Array:
     """Posteriors raised to each person's power, which is less where few alleles were `called`.
 
     That is the share of them, shape (people, windows, 2).

@@ -74,7 +74,7 @@ class Arches(Method[ArchesSettings]):
     def train(self, data: TrainingData, settings: ArchesSettings, seed: int) -> list[Trained]:
         panel, count = data.panel, len(data.panel.populations)
         sites, fst = panel.genotypes.sites, hudson_fst(panel)
-        shape = fitting_shape(sites, fst, settings)
+        shape = fitting_shape(sites, fst, data.unlabelled is not None, settings)
         tiling = Tiling.of(sites, *shape, settings.overlap)
         cohort = completed(data.unlabelled or panel.genotypes)
         # Fold 0 is annotated apart, so that the people bred from it can be called without it.

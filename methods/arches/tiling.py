@@ -12,15 +12,19 @@ from laibench.core.windows import Windows, even_starts
 from laibench.methods.arches.settings import ArchesSettings
 from laibench.methods.window_length import SHORTEST_CM, fitting_window
 
-# Sites from one window's start to the next, as `fitting_window` takes them.
-_FEWEST, _AMPLE, _MOST = 20, 55, 150
+# Sites from one window's start to the next, by the Fst of the closest populations. Graphs from an
+# unlabelled cohort hold longer haplotypes than those from the references alone.
+_STEP_BY_FST = {0.015: 55, 0.03: 20}
+_STEP_BY_FST_WITH_COHORT = {0.015: 75, 0.03: 20}
+_LONGEST_STEP = 150
 
 
-def fitting_shape(sites: Sites, fst: Array, settings: ArchesSettings) -> tuple[int, int]:
+def fitting_shape(
+    sites: Sites, fst: Array, has_cohort: bool, settings: ArchesSettings
+) -> tuple[int, int]:
     """`window` and `tie` for one chromosome: the user's, or else from the panel and the map."""
-    window = settings.window or settings.overlap + fitting_window(
-        sites, fst, _FEWEST, _AMPLE, _MOST
-    )
+    needed = _STEP_BY_FST_WITH_COHORT if has_cohort else _STEP_BY_FST
+    window = settings.window or settings.overlap + fitting_window(sites, fst, needed, _LONGEST_STEP)
     window_cm = (window - settings.overlap) * sites.lengths_cm.sum() / len(sites)
     return window, settings.tie or max(1, round(SHORTEST_CM / max(window_cm, 1e-3)))
 

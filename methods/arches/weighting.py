@@ -2,8 +2,8 @@
 
 Equation 2 averages over a graph's levels, so it understates what a window says about distant
 populations, and minor sources are lost. Between close ones it is mostly noise that neighbouring
-windows repeat. So the evidence is split in two, each part with a weight of its own: the log of a
-pair's mean likelihood over its regions, and a power of the pair's likelihood over that mean.
+windows repeat. So the evidence is split into three parts, each with a weight of its own: what it
+says of the continents, what it adds on their regions, and what it adds on the populations.
 """
 
 from dataclasses import dataclass
@@ -12,67 +12,76 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, run_starts
 from laibench.core.fst import fst_clusters
 from laibench.core.windows import Windows
 from laibench.methods.arches.ancestry_hmm import pair_states
 
-# Populations closer than this in Fst are one region.
-_REGION_FST = 0.025
+# Populations are one continent, and one region, if closer than this in Fst.
+_CLUSTER_FST = (0.06, 0.025)
 # Weights are fitted on stretches of one ancestry, so that they allow for repeated evidence.
 _STRETCH_CM = 2
 _MOST_VALUES = 2**22
 _LEAST_LOG_LIKELIHOOD = -60
 # Within a region, a log would let a few windows that rule a population out decide everything.
-_WITHIN_POWER = 0.6
+_WITHIN_POWER = 0.45
 _OFFSET_RIDGE = 300
 _WEIGHT_BOUNDS = (0.02, 10)
-# The HMM does best with more weight between regions than the stretches give, and less within.
-_SMOOTHER_FACTORS = np.array([1.5, 0.45])
+# The HMM does best with these multiples of each part's weight and offsets from the stretches.
+_SMOOTHER_FACTORS = np.array([1.5, 1.0, 0.5])
+_OFFSET_FACTORS = np.array([0.7, 1.0, 0.45])
+
+
+class _Averaging:
+    """Means of the states' likelihoods over each pair of clusters of populations."""
+
+    def __init__(self, cluster: Array) -> None:
+        pairs, sizes = pair_states(len(cluster))[0], np.bincount(cluster)
+        first, second = np.sort(cluster[pairs], axis=1).T
+        both_orders = (first == second) & (pairs[:, 0] != pairs[:, 1])
+        share = (1 + both_orders) / (sizes[first] * sizes[second])
+        self._group = np.unique(first * len(sizes) + second, return_inverse=True)[1]
+        self._order = np.argsort(self._group, kind="stable")
+        self._share = share[self._order].astype(np.float32)
+        self._starts = np.flatnonzero(run_starts(self._group[self._order]))
+
+    def log_means(self, likelihoods: Array) -> Array:
+        """For each state, the log of its pair of clusters' mean. Shapes are (groups, states)."""
+        means = np.add.reduceat(likelihoods[:, self._order] * self._share, self._starts, axis=1)
+        return np.asarray(np.log(means)[:, self._group])
 
 
 @dataclass(frozen=True)
 class Weighting:
-    """region: each population's. weights: between and within regions. offsets: by population."""
+    """The weights of the evidence.
 
-    region: Array
+    clusters: each population's continent and region, shape (2, populations).
+    weights: of the three parts. offsets: each population's bias in a group.
+    """
+
+    clusters: Array
     weights: Array
     offsets: Array
 
     @cached_property
-    def _pairs(self) -> Array:
-        return pair_states(len(self.region))[0]
+    def _averagings(self) -> list[_Averaging]:
+        return [_Averaging(cluster) for cluster in self.clusters]
 
     @cached_property
-    def _averaging(self) -> tuple[Array, Array, Array, Array]:
-        """States sorted by pair of regions: their order and shares, and each pair's start."""
-        first, second = np.sort(self.region[self._pairs], axis=1).T
-        sizes = np.bincount(self.region)
-        both_orders = (first == second) & (self._pairs[:, 0] != self._pairs[:, 1])
-        share = ((1 + both_orders) / (sizes[first] * sizes[second])).astype(np.float32)
-        regions = np.unique(first * len(sizes) + second, return_inverse=True)[1]
-        order = np.argsort(regions, kind="stable")
-        return (
-            order,
-            share[order],
-            np.searchsorted(regions[order], range(regions.max() + 1)),
-            regions,
-        )
+    def _state_offsets(self) -> Array:
+        return np.asarray(self.offsets[pair_states(len(self.offsets))[0]].sum(axis=1), np.float32)
 
-    def _parts(self, log_likelihoods: Array) -> tuple[Array, Array]:
-        order, share, starts, regions = self._averaging
-        likelihoods = np.exp(log_likelihoods.astype(np.float32).clip(_LEAST_LOG_LIKELIHOOD))
-        means = np.add.reduceat(likelihoods[:, order] * share, starts, axis=1)
-        return np.log(means)[:, regions], (
-            likelihoods / means[:, regions]
-        ) ** _WITHIN_POWER / _WITHIN_POWER
+    def _parts(self, log_likelihoods: Array) -> tuple[Array, Array, Array]:
+        logs = log_likelihoods.astype(np.float32).clip(_LEAST_LOG_LIKELIHOOD)
+        likelihoods = np.exp(logs)
+        continents, regions = (each.log_means(likelihoods) for each in self._averagings)
+        within = np.exp(_WITHIN_POWER * (logs - regions)) / _WITHIN_POWER
+        return continents, regions - continents, within
 
     def scores(self, log_likelihoods: Array) -> Array:
         """The weighted log-likelihoods of one person, shape (groups, states). The best is zero."""
-        between, within = self._parts(log_likelihoods)
-        weights = self.weights.astype(np.float32)
-        scores = weights[0] * between + weights[1] * within
-        scores += self.offsets[self._pairs].sum(axis=1)
+        parts = zip(self.weights.tolist(), self._parts(log_likelihoods), strict=True)
+        scores = sum((weight * part for weight, part in parts), self._state_offsets)
         return np.asarray(scores - scores.max(axis=1, keepdims=True))
 
     @classmethod
@@ -91,49 +100,48 @@ class Weighting:
             Whether to fit a bias for each population. Graphs that are built from the references
             suit them better than they suit strangers, and more so in a diverse population.
         """
-        # Only training pays for these imports.
-        from scipy.optimize import minimize
-        from scipy.special import log_softmax
-
-        count = len(fst)
-        plain = cls(fst_clusters(fst, _REGION_FST), np.ones(2), np.zeros(count))
+        count, parts = len(fst), len(_SMOOTHER_FACTORS)
+        clusters = np.array([fst_clusters(fst, height) for height in _CLUSTER_FST])
+        plain = cls(clusters, np.ones(parts), np.zeros(count))
         pairs, state = pair_states(count)
         length = int(np.clip(round(_STRETCH_CM / max(windows.mean_cm, 1e-6)), 1, len(windows)))
         whole = len(windows) // length * length
         states = state[truth[:, :whole, 0], truth[:, :whole, 1]].reshape(len(truth), -1, length)
         person, stretch = np.nonzero((states == states[..., :1]).all(axis=2))
-        if not len(person):
-            return plain
         step = len(person) * len(pairs) // _MOST_VALUES + 1
         person, stretch = person[::step], stretch[::step]
-        true = states[person, stretch, 0].astype(int)
-        summed = np.zeros((2, len(true), len(pairs)), np.float32)
+        summed = np.zeros((parts, len(person), len(pairs)), np.float32)
         for window in range(length):
             summed += plain._parts(log_likelihoods[person, stretch * length + window])
-        summed -= summed.mean(axis=2, keepdims=True)
         copies = np.eye(count)[pairs].sum(axis=1) * offsets
-        log_prior = np.log(np.bincount(true, minlength=len(pairs)) + 0.5)
-        start = np.append(plain.weights, plain.offsets)
-        ridge = np.append([1, 1], np.full(count, _OFFSET_RIDGE))
+        weights, biases = _regress(summed, copies, states[person, stretch, 0].astype(int))
+        means = [(np.bincount(each, biases) / np.bincount(each))[each] for each in clusters]
+        bias_parts = np.diff([*means, biases], axis=0, prepend=0)
+        return cls(clusters, weights * _SMOOTHER_FACTORS, _OFFSET_FACTORS @ bias_parts / length)
 
-        def loss_and_gradient(values: Array) -> tuple[float, Array]:
-            scores = np.tensordot(values[:2].astype(np.float32), summed, 1)
-            scores += copies @ values[2:] + log_prior
-            log_chances = log_softmax(scores, axis=1)
-            errors = np.exp(log_chances)
-            errors[np.arange(len(true)), true] -= 1
-            pull = ridge * (values - start)
-            loss = pull @ (values - start) / 2 - log_chances[np.arange(len(true)), true].sum(
-                dtype=float
-            )
-            return loss, np.append(
-                np.tensordot(summed, errors, 2), errors.sum(axis=0) @ copies
-            ) + pull
 
-        bounds = [_WEIGHT_BOUNDS] * 2 + [(None, None)] * count
-        best = minimize(
-            loss_and_gradient, start, jac=True, bounds=bounds, options={"maxiter": 30, "ftol": 1e-6}
-        ).x
-        return cls(
-            plain.region, best[:2] * _SMOOTHER_FACTORS, best[2:] / length * _SMOOTHER_FACTORS[1]
-        )
+def _regress(parts: Array, copies: Array, true: Array) -> tuple[Array, Array]:
+    """The weights of `parts` (parts, stretches, states), and of `copies` (states, populations)."""
+    # Only training pays for these imports.
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    parts = parts - parts.mean(axis=2, keepdims=True)
+    is_weight = np.arange(len(parts) + copies.shape[1]) < len(parts)
+    start, ridge = is_weight.astype(float), np.where(is_weight, 1, _OFFSET_RIDGE)
+    log_prior = np.log(np.bincount(true, minlength=len(copies)) + 0.5)
+    at_truth = np.arange(len(true)), true
+
+    def loss_and_gradient(values: Array) -> tuple[float, Array]:
+        scores = np.tensordot(values[is_weight].astype(np.float32), parts, 1)
+        scores += copies @ values[~is_weight] + log_prior
+        log_chances = log_softmax(scores, axis=1)
+        errors, pull = np.exp(log_chances), ridge * (values - start)
+        errors[at_truth] -= 1
+        gradient = np.append(np.tensordot(parts, errors, 2), errors.sum(axis=0) @ copies)
+        return pull @ (values - start) / 2 - log_chances[at_truth].sum(dtype=float), gradient + pull
+
+    bounds = [_WEIGHT_BOUNDS if weight else (None, None) for weight in is_weight]
+    options = {"maxiter": 30, "ftol": 1e-6}
+    best = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options=options).x
+    return best[is_weight], best[~is_weight]

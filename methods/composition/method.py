@@ -29,8 +29,9 @@ from laibench.methods.settings import HmmSettings, Stage, setting
 from laibench.methods.window_length import fitting_window
 
 _REHEARSED_PER_FOLD = 32
-# The fewest, ample and most sites, as `fitting_window` takes them.
-_WINDOW_RANGE = (36, 120, 120)
+# Sites in a window, by the Fst of the closest populations.
+_WINDOW_BY_FST = {0.007: 120, 0.014: 36}
+_LONGEST_WINDOW = 120
 
 
 class CompositionSettings(HmmSettings):
@@ -67,7 +68,9 @@ class Composition(Method[CompositionSettings]):
     def train(self, data: TrainingData, settings: CompositionSettings, seed: int) -> list[Trained]:
         panel = data.panel.take_people(np.argsort(data.panel.population, kind="stable"))
         sites = panel.genotypes.sites
-        window = settings.window or fitting_window(sites, hudson_fst(panel), *_WINDOW_RANGE)
+        window = settings.window or fitting_window(
+            sites, hudson_fst(panel), _WINDOW_BY_FST, _LONGEST_WINDOW
+        )
         windows = Windows.of_size(sites, window)
         references = completed(panel.genotypes)
         bounds = np.concatenate([[0], 2 * np.cumsum(panel.sizes)])

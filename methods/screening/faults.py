@@ -84,7 +84,9 @@ def fault_evidence(spectrum: Array) -> tuple[Array, Array]:
     ]
     by_person = np.transpose(fits, (2, 0, 1))
     gains = by_person[..., 1:] - by_person[..., :1]
-    gains[..., 0] = np.maximum(gains[..., 0], _alt_shortfall(counts.reshape(*gains.shape[:2], -1, 3)))
+    gains[..., 0] = np.maximum(
+        gains[..., 0], _alt_shortfall(counts.reshape(*gains.shape[:2], -1, 3))
+    )
     return gains, counts.sum(axis=2)
 
 

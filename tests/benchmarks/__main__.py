@@ -9,6 +9,7 @@ from pathlib import Path
 NAMES = (
     "commands",
     "peers",
+    "field",
     "growth",
     "cores",
     "papers",

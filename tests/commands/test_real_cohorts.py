@@ -80,7 +80,6 @@ def test_the_methods_agree_on_the_african_share_of_mozabites(shared):
             method, reference=everybody, labels=labels.map(sources), map=folder / "sites.map"
         )
         medians.append(np.median(share(api.infer(trained, query=query), "SSA")))
-    print(medians)
     assert min(medians) > 0.15
     assert np.ptp(medians) < 0.07
 
@@ -91,7 +90,6 @@ def test_a_minor_tract_is_found(hapmap, model, method, others):
     found = api.infer(
         model(method, *sorted(("CEU", "YRI", *others))), query=with_yoruba_tract(hapmap)
     )
-    print(share(found, "YRI").mean())
     assert share(found, "YRI").mean() == pytest.approx(0.15, abs=0.035)
 
 
@@ -99,7 +97,6 @@ def test_a_cohort_that_is_its_own_unlabelled_keeps_its_minor_ancestry(hapmap):
     cohort = with_yoruba_tract(hapmap)
     trained = hapmap.train("painter", "CEU", "GIH", "Han", "YRI", unlabelled=cohort)
     found = api.infer(trained, query=renamed(cohort, [f"x{n}" for n in range(len(cohort))]))
-    print(share(found, "YRI").mean(), found.people.flag.value_counts())
     assert len(trained.parts[0].parameters["recruit_place"]) > len(cohort) / 3
     assert share(found, "YRI").mean() == pytest.approx(0.15, abs=0.02)
     assert found.people["flag"].str.contains("also unlabelled").mean() > 0.8
@@ -115,7 +112,6 @@ def test_sites_that_one_population_lacks_are_dropped(hapmap, method):
     assert trained.header.preflight["sites_dropped"]["that a population lacks"] == absent.sum()
     on_shared = hapmap.train(method, reference=references.take_sites(np.flatnonzero(~absent)))
     merged, clean = (api.infer(each, query=hapmap.people("GIH")) for each in (trained, on_shared))
-    print(share(merged, "GIH").mean())
     np.testing.assert_array_equal(merged.posteriors, clean.posteriors)
     assert share(merged, "GIH").mean() > 0.9
 
@@ -177,7 +173,6 @@ def test_posteriors_fall_with_the_accuracy_as_genotypes_go_missing(hapmap, model
             [(found.posteriors.argmax(-1) == truth).mean(), found.posteriors.max(-1).mean()]
         )
     lost_accuracy, lost_posterior = np.subtract(*outcomes)
-    print(outcomes)
     assert lost_posterior > max(0.01, lost_accuracy / 2)
 
 
@@ -192,7 +187,6 @@ def test_references_and_their_children_are_known_under_any_name(hapmap, model):
         )
         query = renamed(with_alleles(references, people), names)
         flags = api.infer(model("arches"), query=query).people["flag"]
-        print((flags == flag).mean())
         assert (flags == flag).mean() > 0.95
 
 

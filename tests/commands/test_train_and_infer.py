@@ -132,7 +132,7 @@ def test_references_are_noted_as_queries_and_refused_in_scoring(models, tmp_path
 
 def test_bad_input_exits_with_2_and_leaves_nothing(toy_files, models, tmp_path):
     blank = toy().query.alleles()
-    blank[-2:] = -1
+    blank[:] = -1
     queries = {
         "unphased": unphased(toy().query),
         "few": toy().query.take_sites(np.arange(0, 2400, 10)),
@@ -149,7 +149,7 @@ def test_bad_input_exits_with_2_and_leaves_nothing(toy_files, models, tmp_path):
     cases = {
         "unphased.vcf.gz: composition needs phased": [*infer, tmp_path / "unphased.vcf.gz"],
         "few.vcf.gz: it shares only 240 of the model's 2,400": [*infer, tmp_path / "few.vcf.gz"],
-        "q19 are missing": [*infer, tmp_path / "blank.vcf.gz"],
+        "everybody's genotypes are missing": [*infer, tmp_path / "blank.vcf.gz"],
         "nothing.vcf: No such file": [*infer, tmp_path / "nothing.vcf"],
         "cut.model: this model is damaged": [
             "infer",

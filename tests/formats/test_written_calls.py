@@ -17,11 +17,6 @@ from tests.toys import even_sites, laibench, rows_of, toy
 FILES = ["tracts.tsv", "calls.bed", "calls.msp.tsv", "calls.anc.vcf.gz"]
 
 
-class BareCalls(Calls):
-    def proportions(self):
-        return pd.DataFrame({"sample": self.samples})
-
-
 def write_calls(folder, samples, populations):
     """Random calls on three chromosomes, with gaps, in all formats and two batches."""
     rng = np.random.default_rng(1)
@@ -35,9 +30,7 @@ def write_calls(folder, samples, populations):
     def calls(people):
         posteriors = np.full((*best[people].shape, len(populations)), 1 / len(populations))
         phased = query.phased[people]
-        return BareCalls(
-            query.samples[people], hierarchy, windows, best[people], phased, posteriors
-        )
+        return Calls(query.samples[people], hierarchy, windows, best[people], phased, posteriors)
 
     with CallFolder(folder, FORMATS, False) as files:
         files.add(calls(slice(1)))

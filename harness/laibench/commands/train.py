@@ -113,4 +113,11 @@ def train(
         data = TrainingData(panel, **cohorts)
         for note in (notes := found.notes(data)):
             log.info("%s", note)
-        return train_model(method, data, parsed, seed, preflight | {"notes": notes}, path)
+        model = train_model(method, data, parsed, seed, preflight | {"notes": notes}, path)
+    windows = model.layout(range(len(model.parts))).windows
+    log.info(
+        "Ancestry is called in windows of %.0f sites and %.2g cM.",
+        windows.sizes.mean(),
+        windows.mean_cm,
+    )
+    return model

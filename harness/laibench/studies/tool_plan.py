@@ -10,7 +10,7 @@ from typing import Any
 from laibench.methods.external.tool import Tool, ToolSettings
 from laibench.methods.registry import locate
 from laibench.studies.data_plan import DataPlan, Trial
-from laibench.studies.fingerprints import InputFile
+from laibench.studies.fingerprints import program_files
 from laibench.studies.stages import tools
 from laibench.studies.stages.cohorts import held_out_queries
 from laibench.studies.study import Variant
@@ -61,13 +61,12 @@ def tool_answers(
                 "run",
                 f"{variant.label}, {name}" if cohort else variant.label,
                 tools.run_tool,
-                (method.partition(":")[0],),
                 method=method,
                 settings=settings.model_dump(mode="json"),
                 references=references,
                 queries=queries,
                 mixed=mixed,
-                watched=[InputFile(path) for path in tool.files(settings)],
+                watched=[file for path in tool.files(settings) for file in program_files(path)],
                 seed=seed,
             )
         )
