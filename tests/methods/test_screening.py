@@ -75,8 +75,8 @@ def test_nothing_is_called_or_counted_where_there_are_no_data(method, tmp_path):
         assert "q02" not in set(tracts["sample"])
         assert set(tracts.query("sample == 'q03'")["haplotype"]) == {0}
     shares = found.proportions["proportion"].to_numpy().reshape(20, 3)
-    on_first = np.bincount(toy().ancestry[:2, :1200].ravel(), minlength=3) / 2400
-    assert shares[0] == pytest.approx(on_first, abs=0.06)
+    alone = api.infer(trained(method), query=toy().query.chromosome(0)).proportions["proportion"]
+    assert shares[0] == pytest.approx(alone[:3], abs=0.03)
     assert np.isnan(shares[2]).all()
 
 
