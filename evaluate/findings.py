@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from laibench.core.settings import Axis
 from laibench.evaluate.results import HEADLINE, Results, own_name
 from laibench.evaluate.uncertainty import mean_over_designs, pairwise_differences
 
@@ -97,7 +98,7 @@ class Findings:
         values = rows[rows["setting"] == setting].set_index("queries")["value"]
         return values.reindex(self.results.designs)
 
-    def yardstick(self, prefix: str, setting: str) -> float:
+    def bound(self, prefix: str, setting: str) -> float:
         """The baseline, chance or ceiling concordance, every design weighted equally."""
         return float(self.by_design(f"{prefix}_{HEADLINE}", setting).mean())
 
@@ -179,6 +180,14 @@ class Findings:
         rows = self.scored[self.scored["method"] == method]
         rows = rows[rows["condition"] == rows["condition"].iloc[0]]
         return rows, [key for key in self.results.about["method_keys"] if rows[key].nunique() > 1]
+
+    def axes(self, method: str) -> dict[str, Axis]:
+        """How to show those of a method's swept keys that it describes."""
+        described, keys = self.results.about["axes"].get(method, {}), self.sweep_of(method)[1]
+        return {key: Axis(**described[key]) for key in keys if key in described}
+
+    def keys_in_role(self, method: str, role: str) -> list[str]:
+        return [key for key, axis in self.axes(method).items() if axis.role == role]
 
     def edges(self, winner: Any) -> list[str]:
         """The numeric keys for which the winner's value is the least or greatest tried."""

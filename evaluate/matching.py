@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from laibench.core.errors import InputError, some
+from laibench.core.errors import InputError, first_few
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME
 from laibench.core.sites import match_chromosomes
 from laibench.core.tracts import Tracts
@@ -16,7 +16,7 @@ def matched(truth: Tracts, calls: Tracts, where: str = "the calls") -> Tracts:
     if absent := [sample for sample in truth.samples if sample not in row]:
         raise InputError(
             f"{where}: there are no calls for {len(absent):,} of the truth's people "
-            f"({some(absent)}). Call them too, or remove them from the truth."
+            f"({first_few(absent)}). Call them too, or remove them from the truth."
         )
     if UNNAMED_CHROMOSOME in (*truth.chromosomes, *calls.chromosomes):
         if len(truth.chromosomes) > 1 or len(calls.chromosomes) > 1:
@@ -29,7 +29,7 @@ def matched(truth: Tracts, calls: Tracts, where: str = "the calls") -> Tracts:
     if not called.all():
         raise InputError(
             f"{where}: there are no calls on chromosome "
-            f"{some(np.array(truth.chromosomes)[~called])}"
+            f"{first_few(np.array(truth.chromosomes)[~called])}"
             " of the truth. Call it too, or remove it from the truth."
         )
     if calls.samples != truth.samples:

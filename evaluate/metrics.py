@@ -7,9 +7,9 @@ import numpy as np
 
 from laibench.core.arrays import Array, sum_by
 from laibench.core.hierarchy import LEAF_LEVEL
-from laibench.core.pairs import changes_between
 from laibench.evaluate.overlay import Overlay
 from laibench.evaluate.statistics import Statistic, ratio
+from laibench.genetics.pairs import changes_between
 
 TRACT_LENGTHS = {
     "0-2cM": 2,

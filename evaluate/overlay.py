@@ -8,7 +8,7 @@ import numpy as np
 
 from laibench.core.arrays import Array, run_starts
 from laibench.core.tracts import Tracts
-from laibench.evaluate.ruler import Ruler
+from laibench.evaluate.length_scale import LengthScale
 
 # A place in the cohort is one integer: (person, chromosome) above these bits, base pairs below.
 _POSITION_BITS = 37
@@ -59,7 +59,9 @@ def _covering_rows(tracts: Tracts, before: Array, end: Array, places: Array) -> 
     return found
 
 
-def overlay(truth: Tracts, calls: Tracts, ruler: Ruler, names: Sequence[str]) -> Overlay:
+def overlay(
+    truth: Tracts, calls: Tracts, length_scale: LengthScale, names: Sequence[str]
+) -> Overlay:
     """Both tables must list the same people in one order, and the same chromosomes."""
     count = len(truth.chromosomes)
     true_extents = _extents(truth, truth.chromosome, count)
@@ -72,8 +74,8 @@ def overlay(truth: Tracts, calls: Tracts, ruler: Ruler, names: Sequence[str]) ->
     true_rows = true_rows[:, kept]
     called_rows = _covering_rows(calls, *called_extents, places[kept])
 
-    weight = ruler.measure(truth.chromosomes, track % count, base_pairs)
-    cm = ruler.cm(truth.chromosomes, track % count, base_pairs)
+    weight = length_scale.measure(truth.chromosomes, track % count, base_pairs)
+    cm = length_scale.cm(truth.chromosomes, track % count, base_pairs)
     tract_ends = [cm[np.searchsorted(places, extent)] for extent in true_extents]
 
     def labels(tracts: Tracts, rows: Array) -> Array:

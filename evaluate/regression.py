@@ -107,7 +107,17 @@ def _accuracy_row(design: str, before: Any, after: Any, confidence: float) -> di
 
 @dataclass(frozen=True)
 class Verdict:
-    """`status` is the exit status: 0 passed, 1 failed, 3 the data differ."""
+    """What `check` found.
+
+    Attributes
+    ----------
+    status
+        The exit status: 0 passed, 1 failed, 3 the data differ from the baseline's.
+    summary, problems
+        One sentence, and one for each reason to fail.
+    accuracy, runtime
+        Each method's concordance and CPU time, in the baseline and now.
+    """
 
     status: int
     summary: str

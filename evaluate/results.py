@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from laibench.core.hierarchy import LEAF_LEVEL, Hierarchy
-from laibench.core.records import record
+from laibench.core.records import stored_as
+from laibench.core.settings import Axis
 from laibench.evaluate.uncertainty import ALL_REPLICATES
 from laibench.formats.archive import Archive, write_archive
 
@@ -20,17 +21,32 @@ def own_name(method_key: str) -> str:
     return method_key.removeprefix("methods.")
 
 
-@record
+@stored_as(
+    "Results",
+    "about hierarchy settings metrics people confusion paintings runtime failures founder_use",
+)
 class Results:
-    """A `setting` names one method with one value of each swept key.
+    """Everything that a run found. A `setting` names one method with one value of each swept key.
 
-    settings: setting, method, condition, costs, and the columns in `about["swept_keys"]`.
-    metrics: setting, queries, replicate, split, level, population, metric, value, low, high.
-    people: each person's concordance, by setting and replicate, and their flag if checked.
-    confusion, paintings: on test people, by setting.
-    runtime: one row a task. failures: stage, task, error.
-    about: the study, the preflight, versions and notes. Files of an earlier release lack the
-    keys `csv_names` and `panel`, and the metrics of the baseline and of shares.
+    Attributes
+    ----------
+    about
+        The study, the preflight, versions and notes. Files of laibench 0.1 lack the keys
+        `csv_names` and `panel`, and the metrics of the baseline and of shares.
+    hierarchy
+        The populations as they were scored, and their regions.
+    settings
+        Columns setting, method, condition, the costs, and those in `about["swept_keys"]`.
+    metrics
+        Columns setting, queries, replicate, split, level, population, metric, value, low and high.
+    people
+        Each person's concordance, by setting and replicate, and their flag if they were checked.
+    confusion, paintings
+        Where each population's length went, and a few people's tracts, by setting.
+    runtime, failures
+        A row for each task that ran, and for each that failed: stage, task and error.
+    founder_use
+        For each design, the places in its pedigrees and the founders who filled them.
     """
 
     about: dict[str, Any]
@@ -51,10 +67,12 @@ class Results:
         return rows[wanted & (rows["split"] == split)]
 
     def people_of(self, setting: str, split: str = "test") -> pd.DataFrame:
+        """The rows of `people` for one setting, on the `test` or the `tuning` people."""
         return self.people[(self.people["setting"] == setting) & (self.people["split"] == split)]
 
     @property
     def designs(self) -> list[str]:
+        """The names of the study's `[[queries]]` tables."""
         return list(self.people["queries"].unique())
 
     def tidy_metrics(self) -> pd.DataFrame:
@@ -64,9 +82,27 @@ class Results:
         return table.rename(columns=self.about.get("csv_names", {}))
 
     def save(self, folder: Path) -> None:
+        """Write the file that `load_results` opens."""
         write_archive(folder / RESULTS_FILE, "result", RESULTS_FORMAT, self)
+
+
+def _earlier_axes(settings: pd.DataFrame) -> dict[str, Any]:
+    """Results of laibench 0.1 hold no axes. Their reports took these keys in these senses."""
+    return {
+        str(method): {
+            "window": Axis("length", "window in SNPs, and one call's length")._asdict(),
+            "tie": Axis("length", "tie")._asdict(),
+            "tau": Axis(
+                "pair_change", f"τ per group of windows ({rows['tau_role'].iloc[0]})"
+            )._asdict(),
+            "threshold": Axis("threshold", "threshold")._asdict(),
+        }
+        for method, rows in settings.groupby("method")
+    }
 
 
 def load_results(folder: Path) -> Results:
     results: Results = Archive(folder / RESULTS_FILE, "result", RESULTS_FORMAT).load()
+    if "axes" not in results.about:
+        results.about["axes"] = _earlier_axes(results.settings)
     return results

@@ -7,10 +7,8 @@ import numpy as np
 
 from laibench.core.arrays import Array, slices
 from laibench.core.calls import Calls
-from laibench.core.errors import some
+from laibench.core.errors import first_few
 from laibench.core.hierarchy import LEAF_LEVEL, Hierarchy
-from laibench.core.parallel import parallel_map
-from laibench.core.progress import log
 from laibench.core.records import record
 from laibench.core.seeds import random_stream
 from laibench.core.sites import Sites
@@ -18,11 +16,13 @@ from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
 from laibench.evaluate.baseline import TruePairs
 from laibench.evaluate.confidence import calibration, coverage, truth_at
+from laibench.evaluate.length_scale import LengthScale
 from laibench.evaluate.matching import matched
 from laibench.evaluate.metrics import Agreement
 from laibench.evaluate.overlay import overlay
-from laibench.evaluate.ruler import Ruler
 from laibench.evaluate.statistics import Statistic, join_people, ratio
+from laibench.runtime.parallel import parallel_map
+from laibench.runtime.progress import log
 
 _ROWS_AT_ONCE = 200_000
 _SITES_JUDGED_IN_A_WINDOW = 9
@@ -30,7 +30,7 @@ _CHANCE_WINDOW = 100
 
 
 @record
-class Scores:
+class Tallies:
     """`confusion` has shape (groups of people, names, names + 1); the last column is no call.
 
     `log_tract_cm` is the same, with each stretch multiplied by the log of its true tract's length.
@@ -42,7 +42,7 @@ class Scores:
     log_tract_cm: Array | None = None
 
 
-def score_tracts(truth: Tracts, calls: Tracts, ruler: Ruler, where: str) -> Scores:
+def score_tracts(truth: Tracts, calls: Tracts, length_scale: LengthScale, where: str) -> Tallies:
     """Every metric that two files allow, a few people at a time."""
     calls = matched(truth, calls, where)
     spelling = {name.casefold(): name for name in truth.populations}
@@ -50,14 +50,14 @@ def score_tracts(truth: Tracts, calls: Tracts, ruler: Ruler, where: str) -> Scor
     if not set(truth.populations) & set(calls.populations):
         log.warning(
             "No population of %s (%s) is in the truth (%s), so every call is wrong.",
-            *(where, some(calls.populations), some(truth.populations)),
+            *(where, first_few(calls.populations), first_few(truth.populations)),
         )
     names = tuple(sorted({*truth.populations, *calls.populations}))
 
     def score_batch(batch: slice) -> tuple[list[Statistic], Array]:
         people = np.arange(batch.start, batch.stop)
         agreement = Agreement(
-            overlay(truth.take_people(people), calls.take_people(people), ruler, names)
+            overlay(truth.take_people(people), calls.take_people(people), length_scale, names)
         )
         haploid = agreement.haploid_accuracy(truth.phased[batch] & calls.phased[batch])
         statistics = [*agreement.everything(), agreement.unassigned(), haploid]
@@ -67,7 +67,7 @@ def score_tracts(truth: Tracts, calls: Tracts, ruler: Ruler, where: str) -> Scor
     statistics, confusions = zip(
         *parallel_map(score_batch, slices(len(truth.samples), size), "Scoring"), strict=True
     )
-    return Scores(tuple(join_people(statistics)), names, np.sum(confusions, axis=0))
+    return Tallies(tuple(join_people(statistics)), names, np.sum(confusions, axis=0))
 
 
 def scored_hierarchy(source: Hierarchy, scored_as: Mapping[str, str]) -> Hierarchy:
@@ -77,8 +77,8 @@ def scored_hierarchy(source: Hierarchy, scored_as: Mapping[str, str]) -> Hierarc
 
 
 @dataclass(frozen=True)
-class Examiner:
-    """Holds the truth of a batch of people, and marks calls against it.
+class BatchScorer:
+    """Holds the truth of a batch of people, and scores calls against it.
 
     `scored_as` merges populations many to one before anything is compared.
     """
@@ -98,10 +98,10 @@ class Examiner:
         calls = matched(truth, tracts.renamed(self._scored))
         names = sorted({*truth.populations, *calls.populations})
         levels = scored_hierarchy(self.source_hierarchy, self.scored_as).levels()
-        laid = overlay(truth, calls, Ruler.of(self.sites), names)
+        laid = overlay(truth, calls, LengthScale.of(self.sites), names)
         return [Agreement(laid.relabelled(new), level) for level, new in levels.items()]
 
-    def _yardstick(self, prefix: str, tracts: Tracts) -> list[Statistic]:
+    def _bound_statistics(self, prefix: str, tracts: Tracts) -> list[Statistic]:
         return [
             replace(statistic, metric=f"{prefix}_{statistic.metric}")
             for agreement in self._agreements(tracts)
@@ -118,7 +118,7 @@ class Examiner:
         guesses = random_stream(0, samples[0]).integers(
             len(populations), size=(len(samples), 2, len(windows))
         )
-        return self._yardstick("chance", windows.tracts(guesses, samples, populations, True))
+        return self._bound_statistics("chance", windows.tracts(guesses, samples, populations, True))
 
     def _ceiling(self, calls: Calls) -> list[Statistic]:
         """The scores of calling each window's commonest true pair."""
@@ -130,7 +130,7 @@ class Examiner:
         votes = (pair[..., None] == pair[..., None, :]).sum(axis=-1, dtype=np.int8)
         commonest = np.take_along_axis(pair, votes.argmax(axis=-1)[..., None], axis=-1)[..., 0]
         labels = np.stack(np.divmod(commonest, count), axis=1)
-        return self._yardstick(
+        return self._bound_statistics(
             "ceiling", windows.tracts(labels, calls.samples, self.truth.populations, False)
         )
 
@@ -158,7 +158,7 @@ class Examiner:
             statistics.append(ratio("fitted_switches_per_morgan", per_morgan, 1))
         return statistics
 
-    def mark(self, answer: Calls | Tracts, group: Array, groups: int) -> Scores:
+    def score(self, answer: Calls | Tracts, group: Array, groups: int) -> Tallies:
         """Every metric. `group` sorts the people for the confusion matrices."""
         tracts = answer.tracts() if isinstance(answer, Calls) else matched(self.truth, answer)
         leaves, *regions = self._agreements(tracts)
@@ -171,7 +171,7 @@ class Examiner:
         statistics.append(as_phased.haploid_accuracy(tracts.phased))
         if isinstance(answer, Calls):
             statistics += [*self._ceiling(answer), *self._confidence(answer, leaves)]
-        return Scores(
+        return Tallies(
             tuple(statistics),
             leaves.overlay.names,
             leaves.confusion(group, groups),

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 
 from laibench.core.arrays import Array, sum_by
-from laibench.core.kinship import related_pairs
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
+from laibench.genetics.kinship import related_pairs
 
 FOLDS = 5
 

@@ -4,12 +4,14 @@ from typing import Any
 
 from laibench.core.arrays import Arrays
 from laibench.core.hierarchy import Hierarchy
-from laibench.core.records import record
+from laibench.core.records import stored_as
 from laibench.core.windows import Windows
 from laibench.methods.screening.profile import PanelProfile
 
 
-@record
+@stored_as(
+    "ModelHeader", "method settings seed hierarchy windows calibration references preflight profile"
+)
 class ModelHeader:
     """Everything but the bulky parameters. `settings` holds every value, not only those given."""
 

@@ -8,8 +8,8 @@ import numpy as np
 from laibench.core.arrays import Array
 from laibench.core.gaps import LEAST_CALLED
 from laibench.core.genotypes import Genotypes, as_words, pack
-from laibench.core.jit import inlined, kernel
 from laibench.core.windows import Windows
+from laibench.runtime.jit import inlined, kernel
 
 # Ties are common where few sites are called. A distance's lowest bits break them by a scrambled
 # donor number, or the first population in the list would fill every gap.

@@ -10,6 +10,7 @@ import numpy as np
 from laibench.core.arrays import Array
 from laibench.core.genotypes import Genotypes, haplotypes_of
 from laibench.core.panel import Panel
+from laibench.formats.archive import LazySequence
 from laibench.methods.composition.emissions import MISSING_LEVELS
 from laibench.methods.header import ModelHeader
 from laibench.methods.protocol import Trained
@@ -19,17 +20,9 @@ from laibench.methods.screening.profile import profile_panel
 _EARLIER_SETTINGS: dict[str, dict[str, Any]] = {"painter": {"discriminant": False}}
 
 
-class _Migrated(Sequence[Trained]):
+def _updated(parts: Sequence[Trained], update: Callable[[Trained], Trained]) -> Sequence[Trained]:
     """Stored parts, each brought up to date as it is loaded."""
-
-    def __init__(self, parts: Sequence[Trained], update: Callable[[Trained], Trained]) -> None:
-        self._parts, self._update = parts, update
-
-    def __len__(self) -> int:
-        return len(self._parts)
-
-    def __getitem__(self, number: Any) -> Any:
-        return self._update(self._parts[number])
+    return LazySequence([partial(lambda n: update(parts[n]), n) for n in range(len(parts))])
 
 
 def _with_shape(settings: dict[str, Any], part: Trained) -> Trained:
@@ -76,22 +69,20 @@ def migrated(
     The panel's profile is made from the references' haplotypes. ARCHes kept none, so its old
     models have no profile.
     """
-    if "proportions" in header.settings:
-        return header, parts
     earlier = {"proportions": "path", **_EARLIER_SETTINGS.get(header.method, {})}
     header = replace(header, settings=earlier | header.settings)
     if header.method == "arches":
-        return header, _Migrated(parts, partial(_with_shape, header.settings))
+        return header, _updated(parts, partial(_with_shape, header.settings))
     if header.method == "composition":
         stored, levels = header.calibration, MISSING_LEVELS + 1
         by_level = {key: np.stack([stored[key]] * levels) for key in ("drawn", "reset")}
         header = replace(header, calibration=stored | by_level)
-        parts = _Migrated(parts, _with_thinned_calls)
+        parts = _updated(parts, _with_thinned_calls)
     everybody, is_recruit = _stored_people(header, parts)
     recruits = None
     if is_recruit.any():
         place = np.flatnonzero(is_recruit)
         recruits = everybody.genotypes.take_people(place)
-        parts = _Migrated(parts, partial(_with_recruits, place))
+        parts = _updated(parts, partial(_with_recruits, place))
     profile = profile_panel(everybody.take_people(np.flatnonzero(~is_recruit)), recruits)
     return replace(header, profile=profile), parts

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from laibench.core.calls import Calls
-from laibench.core.errors import InputError, some
+from laibench.core.errors import InputError, first_few
 from laibench.core.genotypes import Genotypes
-from laibench.core.panel import Panel
 from laibench.core.settings import plain_keys
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
 from laibench.formats.archive import Archive, StoredSequence, write_archive
-from laibench.methods.folds import FOLDS
 from laibench.methods.header import ModelHeader
 from laibench.methods.migration import migrated
-from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
-from laibench.methods.registry import built_in_method
+from laibench.methods.pipeline import Pipeline
+from laibench.methods.protocol import Layout, Trained, TrainingData
+from laibench.methods.registry import is_at_hand, name_of
 from laibench.methods.screening.profile import profile_panel
 from laibench.methods.screening.screener import Screener, Screening
 from laibench.methods.settings import MethodSettings, Stage
@@ -30,24 +30,27 @@ _PARTS, _HEADER = range(2)
 
 @dataclass(frozen=True)
 class Model:
-    """`parts` has one entry a chromosome."""
+    """A trained method, as `train` and `load_model` return it and `infer` takes it.
+
+    Attributes
+    ----------
+    header
+        The method's name, settings, populations and windows, and the profile of its panel.
+    parts
+        The parameters of each chromosome. Those of a saved model stay on disk until used.
+    """
 
     header: ModelHeader
     parts: Sequence[Trained]
 
     @cached_property
-    def method(self) -> Method[Any]:
-        return built_in_method(self.header.method)
-
-    @cached_property
-    def settings(self) -> MethodSettings:
-        settings: MethodSettings = self.method.settings_type.parse(
-            self.header.settings, "the model"
-        )
-        return settings
+    def pipeline(self) -> Pipeline:
+        """The method and its settings."""
+        return Pipeline.of(self.header.method, self.header.settings, "the model")
 
     @cached_property
     def sites(self) -> Sites:
+        """The sites that it was trained on."""
         return Sites.join([windows.sites for windows in self.header.windows])
 
     @cached_property
@@ -55,26 +58,49 @@ class Model:
         return Screener(self.header.profile, self.header.references)
 
     def layout(self, chromosomes: Iterable[int]) -> Layout:
+        """The windows and populations of these chromosomes, which are numbered from zero."""
         windows = Windows.join([self.header.windows[number] for number in chromosomes])
         return Layout(windows, self.header.hierarchy)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a file, which holds its people's names and genotypes.
+
+        Parameters
+        ----------
+        path
+            A new file, or an earlier model to replace.
+
+        Raises
+        ------
+        InputError
+            If `path` exists and is not a model.
+        """
+        check_target(Path(path))
+        write_archive(Path(path), _KIND, MODEL_FORMAT, (self.parts, self.header))
+
     def with_settings(self, changes: Mapping[str, Any]) -> "Model":
-        """The same model with another smoother."""
-        changes = plain_keys(changes)
-        new = self.method.settings_type.parse(self.header.settings | changes, "--set")
-        trained = self.settings.through(Stage.TRAIN)
+        """The same model with another smoother.
+
+        Raises
+        ------
+        InputError
+            If a setting is unknown, or was fixed by training.
+        """
+        changes, old, header = plain_keys(changes), self.pipeline.settings, self.header
+        pipeline = Pipeline.of(header.method, header.settings | changes, "--set")
+        new, trained = pipeline.settings, old.through(Stage.TRAIN)
         fixed = [key for key, value in new.through(Stage.TRAIN).items() if value != trained[key]]
         if fixed or "preset" in changes:
             raise InputError(
-                f"--set: {some(fixed or ['preset'])} is fixed when the model is trained. "
+                f"--set: {first_few(fixed or ['preset'])} is fixed when the model is trained. "
                 "Give it to `laibench train`."
             )
-        values = new.through(Stage.SMOOTH)
-        header = replace(self.header, settings=values)
-        if new.through(Stage.CALIBRATE) != self.settings.through(Stage.CALIBRATE):
-            held_out = join_windows(part.held_out for part in self.parts)
-            layout = self.layout(range(len(self.parts)))
-            calibration = self.method.calibrate(layout, held_out, new, header.seed)
+        header = replace(header, settings=new.through(Stage.SMOOTH))
+        if new.through(Stage.CALIBRATE) != old.through(Stage.CALIBRATE):
+            held_out = (part.held_out for part in self.parts)
+            calibration = pipeline.calibrate(
+                header.windows, header.hierarchy, held_out, header.seed
+            )
             header = replace(header, calibration=calibration)
         return Model(header, self.parts)
 
@@ -82,64 +108,60 @@ class Model:
         self, chromosomes: Sequence[int], query_on: Callable[[int], Genotypes]
     ) -> tuple[Calls, Screening]:
         """Check and call one batch of people, whose genotypes `query_on` gives by chromosome."""
-        evidence, sightings = [], []
+        evidence, summaries, header = [], [], self.header
         for number in chromosomes:
             query = query_on(number)
-            evidence.append(self.method.evidence(self.parts[number], query, self.settings))
-            sightings.append(self._screener.sight(query))
-        screening = self._screener.judge(query.samples, sightings)
-        calls = self.method.smooth(
-            self.layout(chromosomes),
-            self.header.calibration,
-            join_windows(evidence),
-            query.samples,
-            self.settings,
-            self.header.seed,
-        )
-        return screening.mark(calls), screening
+            evidence.append(self.pipeline.evidence(self.parts[number], query))
+            summaries.append(self._screener.summarise(query))
+        screening, layout = self._screener.judge(query.samples, summaries), self.layout(chromosomes)
+        calls = self.pipeline.smooth(layout, header.calibration, evidence, screening, header.seed)
+        return calls, screening
 
 
-def check_trainable(panel: Panel) -> None:
-    small = [
-        f"{n} ({size})"
-        for n, size in zip(panel.populations, panel.sizes, strict=True)
-        if size < FOLDS
-    ]
-    if small:
-        raise InputError(
-            f"a population needs at least {FOLDS} people to be cross-validated, and these have "
-            f"fewer: {some(small, 20)}. Leave them out with --exclude, or --merge them."
-        )
+def check_target(path: Path) -> None:
+    """Make ready to write a model there. Only an earlier model may be replaced."""
+    if path.exists():
+        try:
+            Archive(path, _KIND, MODEL_FORMAT)
+        except InputError:
+            raise InputError(
+                f"{path}: this exists and is not a model. Choose another --out."
+            ) from None
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose another --out.") from None
 
 
 def _training(
     name: str, data: TrainingData, settings: MethodSettings, seed: int, preflight: dict[str, Any]
 ) -> Iterator[Any]:
     """Yields the parts, lazily, and once they are consumed the header."""
-    method = built_in_method(name)
-    count = len(data.panel.genotypes.sites.chromosomes)
-    portions = map(data.chromosome, range(count)) if method.trains_by_chromosome else [data]
+    pipeline, panel = Pipeline.of(name, settings.through(Stage.SMOOTH)), data.panel
+    count = len(panel.genotypes.sites.chromosomes)
+    portions = (
+        map(data.chromosome, range(count)) if pipeline.method.trains_by_chromosome else [data]
+    )
     windows, held_out = [], []
 
     def parts() -> Iterator[Trained]:
         for portion in portions:
-            for part in method.train(portion, settings, seed):
+            for part in pipeline.train(portion, seed):
                 windows.append(part.windows)
                 held_out.append(part.held_out)
                 yield part
 
     yield parts()
-    layout = Layout(Windows.join(windows), data.panel.hierarchy)
     yield ModelHeader(
-        name.casefold(),
+        name,
         settings.through(Stage.SMOOTH),
         seed,
-        layout.hierarchy,
+        panel.hierarchy,
         tuple(windows),
-        method.calibrate(layout, join_windows(held_out), settings, seed),
-        data.panel.genotypes.samples,
+        pipeline.calibrate(windows, panel.hierarchy, held_out, seed),
+        panel.genotypes.samples,
         preflight,
-        profile_panel(data.panel, data.unlabelled),
+        profile_panel(panel, data.unlabelled),
     )
 
 
@@ -152,17 +174,45 @@ def train_model(
     path: Path | None = None,
 ) -> Model:
     """With a `path`, each chromosome goes to the file as it is trained and leaves memory."""
-    check_trainable(data.panel)
     training = _training(name, data, settings, seed, preflight or {})
     if path is None:
         parts = list(next(training))
         return Model(next(training), parts)
     write_archive(path, _KIND, MODEL_FORMAT, training)
-    return load_model(path)
+    return load_model(path, name)
 
 
-def load_model(path: Path) -> Model:
-    archive = Archive(path, _KIND, MODEL_FORMAT)
+def load_model(path: str | PathLike[str], method: str | type | None = None) -> Model:
+    """Open a saved model, of this release or an earlier one. No code in or named by the file runs.
+
+    Parameters
+    ----------
+    path
+        What `train` or `Model.save` wrote.
+    method
+        For a model of your own method: its class, or its `module:Class`. It is not needed if
+        the method is installed under an entry point, or its module is already imported.
+
+    Returns
+    -------
+    The model. Its file must stay in place while it is used.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged or from a later release, or its method must be named.
+    """
+    archive = Archive(Path(path), _KIND, MODEL_FORMAT)
     header: ModelHeader = archive.load(_HEADER)
+    if method is not None:
+        header = replace(header, method=name_of(method))
+    elif not is_at_hand(header.method):
+        raise InputError(
+            f"{path}: this model is of the method {header.method}, and a model file may not import "
+            "code. If you trust that method, name it with --method."
+        )
     places = [(archive, (_PARTS, number)) for number in range(len(header.windows))]
-    return Model(*migrated(header, StoredSequence(places)))
+    parts: Sequence[Trained] = StoredSequence(places)
+    return (
+        Model(*migrated(header, parts)) if archive.version < MODEL_FORMAT else Model(header, parts)
+    )

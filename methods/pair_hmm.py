@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Array, normalised, slices
-from laibench.core.parallel import parallel_map
-from laibench.core.simd import LANES
 from laibench.methods.pair_hmm_kernels import ENTERS, LEAVES, STARTS, STAYS, forward_backward
+from laibench.methods.simd import LANES
+from laibench.runtime.parallel import parallel_map
 
 # These keep every pair of populations within float32's range.
 LEAST_PRIOR = 1e-5
@@ -74,21 +74,25 @@ def _in_lanes(values: Array) -> Array:
 class Smoother:
     """Up to LANES people's emissions, ready for repeated passes.
 
-    fresh (people, windows, 2, K): a haplotype's emission where its ancestry changes.
-    kept (people, windows, 2 switch states, 2, K): where it does not. By default, the same.
+    on_change (people, windows, 2, K): a haplotype's emission where its ancestry changes.
+    on_stay (people, windows, 2 switch states, 2, K): where it does not. By default, the same.
     """
 
-    def __init__(self, opens_chromosome: Array, fresh: Array, kept: Array | None = None) -> None:
-        self.people, windows, _, self.populations = fresh.shape
+    def __init__(
+        self, opens_chromosome: Array, on_change: Array, on_stay: Array | None = None
+    ) -> None:
+        self.people, windows, _, self.populations = on_change.shape
         self._opens = opens_chromosome
-        self._fresh = _in_lanes(fresh)
-        self._kept = np.stack([self._fresh] * 2, axis=1) if kept is None else _in_lanes(kept)
+        self._on_change = _in_lanes(on_change)
+        self._on_stay = (
+            np.stack([self._on_change] * 2, axis=1) if on_stay is None else _in_lanes(on_stay)
+        )
         self._pairs = np.empty((windows, self.populations, self.populations, LANES), np.float32)
 
     def expect(self, transitions: Transitions) -> Expectations:
         likelihoods, counts, switches = forward_backward(
-            self._fresh,
-            self._kept,
+            self._on_change,
+            self._on_stay,
             self._opens,
             _in_lanes(transitions.prior),
             _in_lanes(transitions.leave),

@@ -10,21 +10,23 @@ from typing import Any
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.jit import kernel
-from laibench.core.simd import LANES, lanes, splat
+from laibench.methods.simd import LANES, lanes, splat
+from laibench.runtime.jit import kernel
 
 # The rows of the expected counts.
 STARTS, STAYS, LEAVES, ENTERS = range(4)
 
 
 @kernel
-def _factorise(fresh: Any, kept: Any, prior: Any, leave: Any, diagonal: Any, enter: Any) -> None:
+def _factorise(
+    on_change: Any, on_stay: Any, prior: Any, leave: Any, diagonal: Any, enter: Any
+) -> None:
     for h in range(2):
         for y in range(len(prior)):
-            enter[h, y] = prior[y] * fresh[h, y]
+            enter[h, y] = prior[y] * on_change[h, y]
             unchanged = leave[y] * prior[y] + 1 - leave[y]
             for s in range(2):
-                diagonal[s, h, y] = unchanged * kept[s, h, y] - leave[y] * enter[h, y]
+                diagonal[s, h, y] = unchanged * on_stay[s, h, y] - leave[y] * enter[h, y]
 
 
 @kernel
@@ -106,8 +108,8 @@ def _into_posterior(forward: Any, backward: Any, scale: Any, occupancy: Any) -> 
 
 @kernel
 def forward_backward(
-    fresh_emission: Array,
-    kept_emission: Array,
+    change_emission: Array,
+    stay_emission: Array,
     opens_chromosome: Array,
     prior_lanes: Array,
     leave_lanes: Array,
@@ -116,15 +118,15 @@ def forward_backward(
 ) -> tuple[Array, Array, Array]:
     """Fill `posterior` (windows, K, K, LANES).
 
-    fresh_emission (windows, 2, K, LANES): a haplotype's emission when its ancestry changed.
-    kept_emission (windows, 2, 2, K, LANES): when it did not, after 0 or 1 switches.
+    change_emission (windows, 2, K, LANES): a haplotype's emission when its ancestry changed.
+    stay_emission (windows, 2, 2, K, LANES): when it did not, after 0 or 1 switches.
     prior_lanes, leave_lanes (K, LANES) and switch_lanes (1, LANES): μ, θ and σ.
 
     Returns each window's share of the likelihood (windows, LANES), the expected counts
     (4, K, LANES) and the expected number of switches (1, LANES).
     """
     windows, count = len(posterior), len(prior_lanes)
-    fresh, kept, pairs = lanes(fresh_emission), lanes(kept_emission), lanes(posterior)
+    on_change, on_stay, pairs = lanes(change_emission), lanes(stay_emission), lanes(posterior)
     prior, leave, switch = lanes(prior_lanes), lanes(leave_lanes), lanes(switch_lanes)[0]
     likelihoods = np.empty((windows, LANES), np.float32)
     expected = np.zeros((4, count, LANES), np.float32)
@@ -149,13 +151,13 @@ def forward_backward(
         if opens_chromosome[w]:
             total = splat(0)
             for i in range(count):
-                first = start[i] * fresh[w, 0, i] / start_total / start_total
+                first = start[i] * on_change[w, 0, i] / start_total / start_total
                 for j in range(count):
-                    pairs[w, i, j] = first * start[j] * fresh[w, 1, j]
+                    pairs[w, i, j] = first * start[j] * on_change[w, 1, j]
                     total += pairs[w, i, j]
             mass[w] = total
         else:
-            _factorise(fresh[w], kept[w], prior, leave, diagonal, enter)
+            _factorise(on_change[w], on_stay[w], prior, leave, diagonal, enter)
             chance[0], chance[1] = (1 - switch) / mass[w - 1], switch / mass[w - 1]
             both = _project(pairs[w - 1], leaves, sums)
             mass[w] = _advance(pairs[w - 1], sums, both, diagonal, chance, enter, pairs[w])
@@ -171,7 +173,7 @@ def forward_backward(
             for y in range(count):
                 counts[STARTS, y] += now[y]
             continue
-        _factorise(fresh[w], kept[w], prior, leave, diagonal, enter)
+        _factorise(on_change[w], on_stay[w], prior, leave, diagonal, enter)
         chance[0], chance[1] = (1 - switch) / mass[w], switch / mass[w]
         scale = 1 / mass[w - 1]
         both, later_both = _project(pairs[w - 1], leaves, sums), _project(after, enter, later_sums)
@@ -189,7 +191,7 @@ def forward_backward(
             stays = splat(0)
             for s in range(2):
                 for h in range(2):
-                    stays += chance[s] * kept[w, s, h, y] * through[s, h, y]
+                    stays += chance[s] * on_stay[w, s, h, y] * through[s, h, y]
             stays *= scale * (1 - leave[y])
             counts[STAYS, y] += stays
             counts[LEAVES, y] += earlier[y] - stays

@@ -5,9 +5,9 @@ import numpy as np
 from laibench.core.arrays import Array, Arrays, normalised
 from laibench.core.calls import Calls
 from laibench.core.gaps import LEAST_CALLED
-from laibench.core.jit import kernel
 from laibench.methods.protocol import Layout
 from laibench.methods.settings import HmmSettings
+from laibench.runtime.jit import kernel
 
 _CALIBRATION_ROWS = 20_000
 _TINY = np.float32(1e-12)

@@ -15,7 +15,7 @@ from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
-from laibench.core.records import record
+from laibench.core.records import record, stored_as
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
 from laibench.methods.settings import MethodSettings
@@ -47,7 +47,7 @@ class TrainingData:
         )
 
 
-@record
+@stored_as("Trained", "windows parameters held_out")
 class Trained:
     """One chromosome of a model. `held_out` is evidence on people whom it did not see."""
 
@@ -65,13 +65,23 @@ class Layout:
 
 
 class Method(ABC, Generic[S]):
-    """A method's stages are pure functions of their arguments."""
+    """The base of a method of local ancestry inference. Its stages are pure functions.
+
+    Attributes
+    ----------
+    settings_type
+        A subclass of `MethodSettings`.
+    needs_phase
+        If so, unphased genotypes are refused.
+    trains_by_chromosome
+        If so, `train` is given one chromosome at a time; otherwise the whole genome.
+    uses
+        The optional fields of `TrainingData` that the method uses.
+    """
 
     settings_type: type[S]
     needs_phase: ClassVar[bool] = True
-    # If so, `train` is given one chromosome at a time; otherwise the whole genome.
     trains_by_chromosome: ClassVar[bool] = True
-    # The optional fields of TrainingData that the method uses.
     uses: ClassVar[tuple[str, ...]] = ()
 
     def notes(self, data: TrainingData) -> list[str]:

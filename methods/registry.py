@@ -1,6 +1,7 @@
 """Methods by name: ours, outside tools, and users' own."""
 
 import pkgutil
+import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from importlib.metadata import entry_points
 from itertools import count
 from typing import Any
 
-from laibench.core.errors import InputError, some, unknown
+from laibench.core.errors import InputError, first_few, unknown
 from laibench.methods.external.tool import Tool
 from laibench.methods.protocol import Method
 
@@ -76,7 +77,7 @@ def method_class(name: str) -> type[Method[Any] | Tool[Any]]:
         raise InputError(f"{name} must be a subclass of laibench.methods.protocol.Method.")
     lacking = {*found.__abstractmethods__, *({"settings_type"} - {*dir(found)})}
     if lacking:
-        raise InputError(f"{name} must define {some(sorted(lacking))}.")
+        raise InputError(f"{name} must define {first_few(sorted(lacking))}.")
     return found
 
 
@@ -84,10 +85,25 @@ def find_method(name: str) -> Method[Any] | Tool[Any]:
     return method_class(name)()
 
 
-def built_in_method(name: str) -> Method[Any]:
-    """A method that can be saved. A model file can name no other, so it cannot import code."""
-    if name.casefold() not in BUILT_IN:
-        raise unknown("method", name, BUILT_IN)
+def python_method(name: str) -> Method[Any]:
+    """The method behind a name, which must not be an outside tool."""
     method = find_method(name)
-    assert isinstance(method, Method)
+    if not isinstance(method, Method):
+        raise InputError(f"{name} is an outside tool, which runs only in studies.")
     return method
+
+
+def name_of(method: str | type) -> str:
+    """How a model names a method that was given by name, `module:Class` reference or class."""
+    if isinstance(method, type):
+        return reference_to(method)
+    return method if ":" in method else method.casefold()
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether a name that comes from a file can be resolved without importing what it chooses."""
+    module, colon, inner = name.partition(":")
+    if not colon or name in _unimportable:
+        return True
+    # A module's __getattr__ could import, so only what it already holds will do.
+    return module in sys.modules and inner in vars(sys.modules[module])

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from laibench.core.settings import Settings, lowered
+from laibench.core.settings import Axis, Settings, lowered
 
 
 class Stage(IntEnum):
@@ -18,7 +18,19 @@ class Stage(IntEnum):
 
 
 def setting(default: Any, stage: Stage, paper: Any = None, **bounds: Any) -> Any:
-    """A field. `paper` is the `paper` preset's value, where that differs from the default."""
+    """Declare a field of a method's settings.
+
+    Parameters
+    ----------
+    default
+        Its value unless the user gives one.
+    stage
+        The first stage that it affects. A sweep reruns only that stage and the later ones.
+    paper
+        The `paper` preset's value, where that differs from the default.
+    **bounds
+        Limits as pydantic takes them, such as `ge=1`.
+    """
     notes = {"stage": int(stage), "paper": default if paper is None else paper}
     return Field(default, json_schema_extra=notes, **bounds)
 
@@ -45,6 +57,9 @@ class MethodSettings(Settings):
             return given
         paper = {key: notes["paper"] for key in cls.model_fields if (notes := cls._notes(key))}
         return {**paper, **given}
+
+    def axis(self, key: str) -> Axis | None:
+        return Axis("threshold", key) if key == "threshold" else None
 
     def through(self, stage: Stage) -> dict[str, Any]:
         """The values that can affect `stage`, with the preset resolved."""

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from laibench.core.errors import InputError
-from laibench.core.genotypes import Genotypes
-from laibench.core.programs import IDLE_MINUTES, require_complete, run_program
+from laibench.core.genotypes import Genotypes, require_complete
 from laibench.formats.maps import write_map
 from laibench.formats.vcf import read_vcf
 from laibench.formats.vcf_writer import write_genotypes
+from laibench.runtime.programs import IDLE_MINUTES, run_program
 
 _HOURS = 24
 

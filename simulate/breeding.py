@@ -9,16 +9,16 @@ import pandas as pd
 
 from laibench.core.arrays import Array
 from laibench.core.errors import InputError
-from laibench.core.meiosis import NO_PARENT, Mosaic, trace_pedigree, trace_pulse
 from laibench.core.records import record
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.sites import Sites
 from laibench.core.tracts import Tracts
+from laibench.genetics.meiosis import NO_PARENT, Mosaic, trace_pedigree, trace_pulse
 from laibench.simulate.designs import Family, Group, Pulse
 
 
 @record
-class Brood:
+class BredPeople:
     """Bred people. The mosaic's sources are haplotypes of the source panel.
 
     people: columns sample, queries, level and split.
@@ -64,7 +64,7 @@ def _breed_pulse(
 
 def breed(
     groups: Sequence[Group], sites: Sites, pools: dict[str, Array], split: str, seed: int
-) -> Brood:
+) -> BredPeople:
     """Breed every group from `pools`, which list each population's founders."""
     mosaics, people, uses = [], [], []
     for group in groups:
@@ -85,8 +85,10 @@ def breed(
         uses.append((group.queries, places, set((mosaic.source // 2).tolist())))
         mosaics.append(mosaic)
     frame = pd.DataFrame(people, columns=["sample", "queries", "level", "split"])
-    for name in frame["sample"][frame["sample"].duplicated()]:
-        raise InputError(f"two queries would be called {name}. List each population or pair once.")
+    if repeated := frame["sample"][frame["sample"].duplicated()].tolist():
+        raise InputError(
+            f"two queries would be called {repeated[0]}. List each population or pair once."
+        )
     designs = dict.fromkeys(name for name, _, _ in uses)
     totals = [
         (
@@ -97,7 +99,7 @@ def breed(
         for design in designs
     ]
     founder_use = pd.DataFrame(totals, columns=["queries", "places", "founders"])
-    return Brood(frame, Mosaic.join(mosaics), founder_use)
+    return BredPeople(frame, Mosaic.join(mosaics), founder_use)
 
 
 def painted_tracts(

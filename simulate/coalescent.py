@@ -10,13 +10,13 @@ import numpy as np
 import tskit
 
 from laibench.core.arrays import Array
-from laibench.core.errors import InputError, LaibenchError, unknown
+from laibench.core.errors import InputError, LaibenchError, check_known
 from laibench.core.genetic_map import GeneticMap
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.panel import Panel
-from laibench.core.parallel import parallel_map
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.sites import Sites
+from laibench.runtime.parallel import parallel_map
 from laibench.simulate.world import World, load_world, world_file
 
 DISCOVERY_PEOPLE = 60
@@ -144,10 +144,13 @@ def simulate_trees(
         Fixes the ancestry and the mutations.
     sites_per_mb
         The density of the sites, all of which have a minor allele frequency of at least 5%.
+
+    Returns
+    -------
+    The tree sequence, which `train` and `infer` take as it is.
     """
     loaded = load_world(world_file(world))
-    if strangers := sorted(people.keys() - set(loaded.hierarchy.populations)):
-        raise unknown("population", strangers[0], loaded.hierarchy.populations)
+    check_known("population", people, loaded.hierarchy.populations)
     trees = _ancestry(
         loaded,
         dict(people),

@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, Field
 from laibench.core.arrays import Array, slices
 from laibench.core.genotypes import MISSING, Genotypes
 from laibench.core.panel import Panel
-from laibench.core.phase import apply_switches, draw_switches
 from laibench.core.seeds import random_stream
 from laibench.core.settings import Settings, lowered
+from laibench.genetics.phase import apply_switches, draw_switches
 
 _PEOPLE_AT_ONCE = 256
 

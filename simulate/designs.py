@@ -1,41 +1,29 @@
 """Query designs: what a `[[queries]]` table says, and the groups of people that it stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from laibench.core.arrays import Array
-from laibench.core.errors import InputError, unknown
-from laibench.core.limits import GENERATIONS, QUERY_PEOPLE
-from laibench.core.meiosis import NO_PARENT
+from laibench.core.errors import InputError, check_known, unknown
 from laibench.core.records import record
 from laibench.core.settings import Settings, lowered
 from laibench.formats.fam import read_fam
+from laibench.genetics.meiosis import NO_PARENT
+from laibench.runtime.limits import GENERATIONS, QUERY_PEOPLE
 from laibench.simulate.world import WorldNotes
 
 CROSS_VALIDATION = "cross_validation"
-_KEYS = {
-    "single": {"people", "populations"},
-    "pairs": {"people", "pairs", "levels"},
-    "latino": {"people", "shares", "generations"},
-    "pulse": {"people", "shares", "generations"},
-    "pedigree": {"people", "fam", "founders"},
-    CROSS_VALIDATION: {"folds"},
-}
-_DEFAULT_PEOPLE = {"single": 4, "pairs": 2, "pedigree": 1}
 _PAIR_LEVELS = {0.5**generations: generations for generations in range(1, 11)}
 
 
 class Design(Settings):
     """One `[[queries]]` table. docs/studies.md explains each key."""
 
-    design: Annotated[
-        Literal["single", "pairs", "latino", "pulse", "pedigree", "cross_validation"],
-        BeforeValidator(lowered),
-    ]
+    design: Annotated[str, BeforeValidator(lowered)]
     name: str = ""
     people: int | None = Field(None, ge=1, le=QUERY_PEOPLE)
     populations: tuple[str, ...] = ()
@@ -49,9 +37,13 @@ class Design(Settings):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
-        for key in sorted(self.model_fields_set - _KEYS[self.design] - {"design", "name"}):
-            takes = ", ".join(sorted(_KEYS[self.design]))
-            raise ValueError(f"the {self.design} design has no key {key}; it takes {takes}")
+        if self.design not in _KINDS:
+            raise ValueError(str(unknown("design", self.design, _KINDS)))
+        takes = _KINDS[self.design].keys
+        if others := self.model_fields_set - {"design", "name", *takes}:
+            raise ValueError(
+                f"the {self.design} design has no key {min(others)}; it takes {', '.join(takes)}"
+            )
         if self.shares and abs(sum(self.shares.values()) - 1) > 1e-3:
             raise ValueError(f"shares sum to {sum(self.shares.values()):g}, and must sum to 1")
         if self.design == "pulse" and not self.shares:
@@ -70,7 +62,7 @@ class Design(Settings):
 
     @property
     def count(self) -> int:
-        return self.people or _DEFAULT_PEOPLE.get(self.design, 60)
+        return self.people or _KINDS[self.design].people
 
 
 @record
@@ -103,6 +95,12 @@ class Pulse:
 Group = Family | Pulse
 
 
+class _Source(NamedTuple):
+    populations: Sequence[str]
+    notes: WorldNotes
+    neighbours: Sequence[tuple[str, str]]
+
+
 def _complete_pedigree(design: Design, level: str, prefix: str, founders: Sequence[str]) -> Family:
     """One person and all their ancestors, numbered as in a binary heap."""
     inner = len(founders) - 1
@@ -112,11 +110,10 @@ def _complete_pedigree(design: Design, level: str, prefix: str, founders: Sequen
     return Family(design.label, level, prefix, design.count, parents, sources, {"": 0})
 
 
-def _users_pedigree(design: Design) -> Family:
+def _users_pedigree(design: Design, source: _Source) -> list[Group]:
     pedigree = read_fam(Path(design.fam))
     is_founder = pedigree.parents[:, 0] == NO_PARENT
-    for name in design.founders.keys() - set(np.array(pedigree.names)[is_founder]):
-        raise unknown("founder", name, np.array(pedigree.names)[is_founder].tolist())
+    check_known("founder", design.founders, np.array(pedigree.names)[is_founder].tolist())
     sources = []
     for name, note, founder in zip(pedigree.names, pedigree.notes, is_founder, strict=True):
         sources.append(design.founders.get(name, note) if founder else "")
@@ -130,9 +127,54 @@ def _users_pedigree(design: Design) -> Family:
         f"_{pedigree.names[person]}" + (f"_{person + 1}" if repeats else ""): int(person)
         for person in np.flatnonzero(~is_founder)
     }
-    return Family(
-        design.label, "", design.label, design.count, pedigree.parents, tuple(sources), members
-    )
+    return [
+        Family(
+            design.label, "", design.label, design.count, pedigree.parents, tuple(sources), members
+        )
+    ]
+
+
+def _singles(design: Design, source: _Source) -> list[Group]:
+    names = design.populations or source.populations
+    return [
+        _complete_pedigree(design, "", f"{design.label}_{name}", [name, name]) for name in names
+    ]
+
+
+def _pairs(design: Design, source: _Source) -> list[Group]:
+    usual = [pair for pair in source.notes.pairs if set(pair) <= set(source.populations)]
+    groups: list[Group] = []
+    for minor, major in design.pairs or usual or source.neighbours:
+        for level in design.levels:
+            generations = _PAIR_LEVELS[level]
+            prefix = f"{design.name or 'pair'}_{minor}_{major}_g{generations}"
+            founders = [minor] + [major] * (2**generations - 1)
+            groups.append(_complete_pedigree(design, f"{level * 100:g}%", prefix, founders))
+    return groups
+
+
+def _pulse(design: Design, source: _Source) -> list[Group]:
+    names = source.populations
+    usual = {name: share for name, share in source.notes.latino.items() if name in names}
+    shares = design.shares or usual or dict.fromkeys(names, 1 / len(names))
+    return [Pulse(design.label, design.label, design.count, {**shares}, design.generations)]
+
+
+class _Kind(NamedTuple):
+    keys: tuple[str, ...]
+    people: int
+    groups: Callable[[Design, _Source], list[Group]]
+
+
+# A design is one entry here: the keys that it takes, its default `people`, and whom it breeds.
+_KINDS = {
+    "single": _Kind(("people", "populations"), 4, _singles),
+    "pairs": _Kind(("levels", "pairs", "people"), 2, _pairs),
+    "latino": _Kind(("generations", "people", "shares"), 60, _pulse),
+    "pulse": _Kind(("generations", "people", "shares"), 60, _pulse),
+    "pedigree": _Kind(("fam", "founders", "people"), 1, _users_pedigree),
+    CROSS_VALIDATION: _Kind(("folds",), 0, lambda design, source: []),
+}
 
 
 def nearest_pairs(populations: Sequence[str], distance: Array) -> list[tuple[str, str]]:
@@ -147,32 +189,10 @@ def groups_of(
     neighbours: Sequence[tuple[str, str]],
 ) -> list[Group]:
     """Resolve a design against a source. What it leaves open comes from the world's notes."""
-    groups: list[Group] = []
-    if design.design == "single":
-        for name in design.populations or populations:
-            groups.append(_complete_pedigree(design, "", f"{design.label}_{name}", [name, name]))
-    elif design.design == "pairs":
-        usual = [pair for pair in notes.pairs if set(pair) <= set(populations)]
-        for minor, major in design.pairs or usual or neighbours:
-            for level in design.levels:
-                generations = _PAIR_LEVELS[level]
-                prefix = f"{design.name or 'pair'}_{minor}_{major}_g{generations}"
-                founders = [minor] + [major] * (2**generations - 1)
-                groups.append(_complete_pedigree(design, f"{level * 100:g}%", prefix, founders))
-    elif design.design == "pedigree":
-        groups.append(_users_pedigree(design))
-    elif design.design != CROSS_VALIDATION:
-        shares: Mapping[str, float] = design.shares or {
-            name: share for name, share in notes.latino.items() if name in populations
-        }
-        shares = shares or dict.fromkeys(populations, 1 / len(populations))
-        groups.append(
-            Pulse(design.label, design.label, design.count, {**shares}, design.generations)
-        )
+    groups = _KINDS[design.design].groups(design, _Source(populations, notes, neighbours))
     for group in groups:
-        for name in group.shares if isinstance(group, Pulse) else filter(None, group.sources):
-            if name not in populations:
-                raise InputError(f"{design.label}: {unknown('population', name, populations)}")
+        names = group.shares if isinstance(group, Pulse) else filter(None, group.sources)
+        check_known("population", names, populations, design.label)
     return groups
 
 

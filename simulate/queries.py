@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from laibench.core.genotypes import Genotypes
-from laibench.core.meiosis import Mosaic
 from laibench.core.panel import Panel
-from laibench.core.phase import apply_switches, draw_switches, find_switches
 from laibench.core.records import record
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.tracts import Tracts
+from laibench.genetics.meiosis import Mosaic
+from laibench.genetics.phase import apply_switches, draw_switches, find_switches
 from laibench.simulate.beagle import phase_with_beagle
 from laibench.simulate.breeding import painted_tracts
 from laibench.simulate.degradation import Degradation, with_errors, with_gaps

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from laibench.core.arrays import Array
-from laibench.core.errors import InputError, some, unknown
+from laibench.core.errors import InputError, first_few, unknown
 from laibench.core.genetic_map import ANY_CHROMOSOME, GeneticMap
 from laibench.core.hierarchy import Hierarchy
-from laibench.core.limits import POPULATIONS, check_limit
 from laibench.core.settings import Settings
 from laibench.formats.text import open_text
+from laibench.runtime.limits import POPULATIONS, check_limit
 
 BUILT_IN_WORLDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("worlds/*.yaml"))}
 
@@ -112,8 +112,8 @@ def _check_common_ancestor(path: Path, graph: demes.Graph, sampled: Iterable[str
     lasting = {(move.dest, move.source) for move in moves if np.isinf(move.start_time)}
     if roots and not set.intersection(*(_reached([root], lasting) for root in roots)):
         raise InputError(
-            f"{path}: lineages in the demes {some(roots)} can never meet in one ancestor. Give "
-            "them an ancestral deme, or migration with no start_time."
+            f"{path}: lineages in the demes {first_few(roots)} can never meet in one ancestor. "
+            "Give them an ancestral deme, or migration with no start_time."
         )
 
 

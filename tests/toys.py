@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from laibench.core.genotypes import Genotypes
-from laibench.core.meiosis import trace_pulse
 from laibench.core.panel import Panel
 from laibench.core.sites import Sites
 from laibench.core.tracts import COLUMNS, Tracts
 from laibench.formats.dataset import write_dataset
 from laibench.formats.tracts import tracts_from_frame, write_tracts
 from laibench.formats.vcf_writer import write_genotypes
+from laibench.genetics.meiosis import trace_pulse
 from laibench.simulate.breeding import painted_tracts
 
 POPULATIONS = ("East", "South", "West")

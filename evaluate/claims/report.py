@@ -16,6 +16,7 @@ from laibench.evaluate.report.cells import (
 )
 from laibench.evaluate.report.document import Block, Heading, Items, Picture, Table, Text
 from laibench.evaluate.results import Results
+from laibench.evaluate.units import UNITS
 
 _PICTURES = {
     "ARCHes against RFMix": {
@@ -50,10 +51,10 @@ def _ours(ruling: Ruling) -> str:
     if result is None:
         return NOTHING
     metric = claim.measurements[0].metric
-    is_share = not metric.startswith("calling_") and not metric.endswith("_morgan")
-    unit = " s" if "seconds" in metric else " MB" if "megabytes" in metric else ""
+    is_share = metric not in UNITS
     sides = " against ".join(
-        f"{percent(s.value)}%" if is_share else f"{s.value:.3g}{unit}" for s in ruling.sides
+        f"{percent(s.value)}%" if is_share else f"{s.value:.3g} {UNITS[metric]}"
+        for s in ruling.sides
     )
     interval = f" ({result.low:.2f} to {result.high:.2f})" if result.margin else ""
     if claim.over:
@@ -76,12 +77,10 @@ def _side_by_side(studies: Mapping[str, Results]) -> Iterator[Block]:
                 row["value"], row["low"], row["high"]
             )
             cells[row["setting"]]["cpu"] = amount(row["cpu_seconds"])
-            cells[row["setting"]]["ceiling"] = percent(
-                findings.yardstick("ceiling", row["setting"])
-            )
+            cells[row["setting"]]["ceiling"] = percent(findings.bound("ceiling", row["setting"]))
     for name, findings in scored.items():
         cells.setdefault("baseline, without genotypes", {})[name] = percent(
-            findings.yardstick("baseline", findings.scored["setting"].iloc[0])
+            findings.bound("baseline", findings.scored["setting"].iloc[0])
         )
     yield Text(
         "Diploid concordance in percent on the stand-in for the ARCHes panel. A name that "

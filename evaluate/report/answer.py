@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from laibench.core.errors import some
+from laibench.core.errors import first_few
 from laibench.evaluate.findings import Findings, tied_with
 from laibench.evaluate.report.cells import (
     NOTHING,
@@ -54,7 +54,7 @@ def _lost_sources(findings: Findings, setting: str) -> list[str]:
 def alerts(findings: Findings) -> Iterator[str]:
     """The failures of the data and of each featured method that concordance alone would hide."""
     if findings.absent:
-        yield f"No method can call {some(findings.absent)}, for which there are no references."
+        yield f"No method can call {first_few(findings.absent)}, for which there are no references."
     for condition, design, flag, people, of in findings.flagged().to_numpy():
         if people >= _MANY_FLAGGED * of:
             cohort = f"{design} ({condition})" if condition else design
@@ -66,7 +66,7 @@ def alerts(findings: Findings) -> Iterator[str]:
                 "uses no genotypes."
             )
         if findings.has_shares and (lost := _lost_sources(findings, setting)):
-            yield f"{setting} calls less than half the true share of {some(lost, 3)}."
+            yield f"{setting} calls less than half the true share of {first_few(lost, 3)}."
 
 
 def _each_design(findings: Findings) -> Iterator[Block]:
@@ -96,8 +96,8 @@ def answer_blocks(findings: Findings) -> Iterator[Block]:
             str(rank),
             winner["setting"],
             with_interval(winner["value"], winner["low"], winner["high"]),
-            percent(findings.yardstick(findings.floor, winner["setting"])),
-            percent(findings.yardstick("ceiling", winner["setting"])),
+            percent(findings.bound(findings.floor, winner["setting"])),
+            percent(findings.bound("ceiling", winner["setting"])),
             amount(winner["cpu_seconds"]),
             amount(winner["peak_memory_mb"]),
         ]

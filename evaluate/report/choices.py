@@ -15,10 +15,6 @@ from laibench.evaluate.report.document import Block, Code, Heading, Picture, Tab
 from laibench.evaluate.results import HEADLINE
 from laibench.evaluate.uncertainty import paired_difference
 
-_ON_TAU = (
-    " τ is per group of windows, so one τ means fewer switches per Morgan (/M) in longer groups."
-)
-
 
 def _design_settings(findings: Findings) -> Iterator[Block]:
     """Where a design's own tuning people choose another setting than all designs together do."""
@@ -60,13 +56,13 @@ def settings_blocks(findings: Findings) -> Iterator[Block]:
             yield Text("The files are those of laibench simulate. Put in your own.", "note")
     yield from _design_settings(findings)
     for number, method in enumerate(results.settings["method"].unique(), 1):
-        on_tau = _ON_TAU if "tau" in findings.sweep_of(method)[1] else ""
+        notes = "".join(f" {axis.note}" for axis in findings.axes(method).values() if axis.note)
         yield Picture(
             f"heat_map_{number}",
-            f"The winner is outlined. Any other swept key is at the winner's value.{on_tau}",
+            f"The winner is outlined. Any other swept key is at the winner's value.{notes}",
         )
         yield Picture(
-            f"curves_{number}", f"Test people, with the other keys at the winner's values.{on_tau}"
+            f"curves_{number}", f"Test people, with the other keys at the winner's values.{notes}"
         )
     yield Picture(
         "conditions",
@@ -80,7 +76,7 @@ def settings_blocks(findings: Findings) -> Iterator[Block]:
                 with_interval(row["value"], row["low"], row["high"]),
             ]
             + [
-                percent(findings.yardstick(prefix, row["setting"]))
+                percent(findings.bound(prefix, row["setting"]))
                 for prefix in (findings.floor, "ceiling")
             ]
             + [

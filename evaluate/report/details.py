@@ -25,7 +25,7 @@ def _number(title: str) -> _Column:
     return title, lambda value, low, high: amount(value)
 
 
-_RECALL_YARDSTICKS = {
+_RECALL_BOUNDS = {
     # Over all populations together, recall is concordance with half credit.
     "baseline_half_credit_concordance": _share("Baseline recall"),
     "chance_recall": _share("Chance recall"),
@@ -45,7 +45,7 @@ _TRACTS = {
     "called_switches_per_morgan": _number("Called /M"),
     "breakpoint_error_cm": _number("Breakpoint error, cM"),
     **{f"recall_tracts_{band}": _share(f"Recall, {band[:-2]} cM") for band in TRACT_LENGTHS},
-    **_RECALL_YARDSTICKS,
+    **_RECALL_BOUNDS,
 }
 _CONFIDENCE = {
     "threshold_precision": _share("Precision at t, %"),
@@ -54,7 +54,7 @@ _CONFIDENCE = {
     "calibration_error": _share("Calibration error, %"),
     "interval_coverage": _share("Coverage of 90% intervals"),
     "interval_width": _share("Their width, points"),
-    **_RECALL_YARDSTICKS,
+    **_RECALL_BOUNDS,
 }
 
 
@@ -82,11 +82,11 @@ def _by_population(findings: Findings, lookup: _Lookup, setting: str, design: st
         at = (LEAF_LEVEL if node in hierarchy.populations else str(depth), node)
         if not np.isnan(lookup(setting, design, "recall", *at)[0]):
             metrics = ("precision", "recall", "threshold_precision", "threshold_recall")
-            yardsticks = ("true_share", "called_share", "ceiling_recall")
+            bounds = ("true_share", "called_share", "ceiling_recall")
             rows.append(
                 ["· " * (depth - 1) + node]
                 + [with_interval(*lookup(setting, design, metric, *at)) for metric in metrics]
-                + [percent(lookup(setting, design, metric, *at)[0]) for metric in yardsticks]
+                + [percent(lookup(setting, design, metric, *at)[0]) for metric in bounds]
             )
     header = ["Population", "Precision, %", "Recall, %", "Precision at t", "Recall at t"]
     return Table(
@@ -100,12 +100,13 @@ def _tabulated_settings(findings: Findings) -> Iterator[str]:
     """Each winner, at every threshold that was tried."""
     for _, winner in findings.featured.iterrows():
         rows, keys = findings.sweep_of(winner["method"])
-        others = [key for key in keys if key != "threshold"]
+        thresholds = findings.keys_in_role(winner["method"], "threshold")
+        others = [key for key in keys if key not in thresholds]
         yield from rows["setting"][(rows[others] == winner[others]).all(axis=1)]
 
 
 def _summary(findings: Findings, lookup: _Lookup, columns: dict[str, _Column]) -> Table:
-    """A row for each design and winner that has any of the metrics other than the yardsticks."""
+    """A row for each design and winner that has any of the metrics other than the bounds."""
     hidden = "chance_" if findings.floor == "baseline" else "baseline_"
     columns = {metric: shown for metric, shown in columns.items() if not metric.startswith(hidden)}
     rows = []

@@ -11,8 +11,8 @@ from laibench.evaluate.report.style import as_files, styled
 from laibench.evaluate.results import Results
 
 
-def draw_figures(results: Results, names: list[str]) -> dict[str, dict[str, bytes]]:
-    """For each of `names` that has something to show, its SVG and PNG."""
+def draw_figures(results: Results, part: slice = slice(None)) -> dict[str, dict[str, bytes]]:
+    """The SVG and PNG of each figure in `part` of the list below that has something to show."""
     findings = Findings(results)
     drawings: dict[str, Callable[[], Figure | None]] = {
         "concordance": partial(accuracy_figures.concordance, findings),
@@ -28,5 +28,7 @@ def draw_figures(results: Results, names: list[str]) -> dict[str, dict[str, byte
         drawings[f"curves_{number}"] = partial(sweep_figures.setting_curves, findings, method)
     with styled():
         return {
-            name: as_files(figure) for name in names if (figure := drawings[name]()) is not None
+            name: as_files(figure)
+            for name, draw in list(drawings.items())[part]
+            if (figure := draw()) is not None
         }

@@ -1,5 +1,7 @@
 """The figures of a sweep."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -7,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from laibench.core.settings import Axis
 from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.style import (
     design_colours,
@@ -23,25 +26,25 @@ def _text(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _implied_switches(rows: pd.DataFrame) -> "pd.Series[float]":
-    """τ is a pair's chance of a change between groups, so a haplotype has half of it."""
-    return pd.to_numeric(rows["tau"], errors="coerce") / 2 / (rows["window_cm"] / 100)
+def _implied_switches(key: str, rows: pd.DataFrame) -> "pd.Series[float]":
+    """Per Morgan. The key is a pair's chance of a change, so a haplotype has half of it."""
+    return pd.to_numeric(rows[key], errors="coerce") / 2 / (rows["window_cm"] / 100)
 
 
-def _tick(key: str, rows: pd.DataFrame) -> str:
-    """A value, and what it means where all the `rows` that share it agree."""
-    text = _text(rows[key].iloc[0])
-    if rows["window_cm"].nunique() == 1 and key in ("window", "tie"):
-        return f"{text}\n{rows['window_cm'].iloc[0]:.2g} cM"
-    if rows["window_cm"].nunique() == 1 and key == "tau":
-        return f"{text}\n{_implied_switches(rows).iloc[0]:.2g}/M"
-    return text
+def _ticks(key: str, rows: pd.DataFrame, axis: Axis | None) -> Iterator[str]:
+    """Each value, and what it means where all the rows that share it agree."""
+    for value, group in rows.groupby(key):
+        role = axis.role if axis and group["window_cm"].nunique() == 1 else None
+        if role == "length":
+            yield f"{_text(value)}\n{group['window_cm'].iloc[0]:.2g} cM"
+        elif role == "pair_change":
+            yield f"{_text(value)}\n{_implied_switches(key, group).iloc[0]:.2g}/M"
+        else:
+            yield _text(value)
 
 
-def _axis_title(key: str, rows: pd.DataFrame) -> str:
-    if key == "tau":
-        return f"τ per group of windows ({' or '.join(rows['tau_role'].unique())})"
-    return "window in SNPs, and one call's length" if key == "window" else own_name(key)
+def _axis_title(key: str, axis: Axis | None) -> str:
+    return axis.title if axis else own_name(key)
 
 
 def _at_winner(rows: pd.DataFrame, winner: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -49,11 +52,13 @@ def _at_winner(rows: pd.DataFrame, winner: pd.DataFrame, keys: list[str]) -> pd.
 
 
 def heat_map(findings: Findings, method: str) -> Figure | None:
-    """Window by τ where both are swept, or else the first two swept keys."""
+    """Length by rate of change where both are swept, or else the first two swept keys."""
     rows, keys = findings.sweep_of(method)
     if len(keys) < 2:
         return None
-    down, across, *rest = sorted(keys, key=lambda key: (key != "window", key != "tau"))
+    described = findings.axes(method)
+    lengths, changes = (findings.keys_in_role(method, role) for role in ("length", "pair_change"))
+    down, across, *rest = dict.fromkeys([*lengths[:1], *changes, *keys])
     winner = findings.winners[findings.winners["setting"].isin(rows["setting"])]
     rows = _at_winner(rows, winner, rest)
     splits = {"tuning": "Tuning people, who choose", "value": "Test people"}
@@ -62,8 +67,10 @@ def heat_map(findings: Findings, method: str) -> Figure | None:
     for panel, (column, title) in zip(axes[:, 0], splits.items(), strict=True):
         grid = 100 * rows.pivot_table(column, down, across)
         text = grid.map("{:.1f}".format)
-        if across == "tau":
-            rates = rows.assign(value=_implied_switches(rows)).pivot_table("value", down, across)
+        if across in changes:
+            rates = rows.assign(value=_implied_switches(across, rows)).pivot_table(
+                "value", down, across
+            )
             text += rates.map("\n{:.2g} switches/M".format)
         sns.heatmap(
             grid, ax=panel, annot=text, fmt="", cmap="viridis", cbar=False, annot_kws={"size": 8}
@@ -73,9 +80,9 @@ def heat_map(findings: Findings, method: str) -> Figure | None:
             grid.index.get_loc(winner[down].iloc[0]),
         )
         panel.add_patch(Rectangle(corner, 1, 1, fill=False, ec="crimson", lw=2.5, clip_on=False))  # type: ignore[arg-type]
-        panel.set_xticklabels([_tick(across, group) for _, group in rows.groupby(across)])
-        panel.set_yticklabels([_tick(down, group) for _, group in rows.groupby(down)], rotation=0)
-        panel.set(xlabel=_axis_title(across, rows), ylabel=own_name(down))
+        panel.set_xticklabels(list(_ticks(across, rows, described.get(across))))
+        panel.set_yticklabels(list(_ticks(down, rows, described.get(down))), rotation=0)
+        panel.set(xlabel=_axis_title(across, described.get(across)), ylabel=own_name(down))
         panel.set_title(f"{method}: diploid concordance (%). {title}", loc="left")
     return figure
 
@@ -94,12 +101,13 @@ def setting_curves(findings: Findings, method: str) -> Figure | None:
     results = findings.results
     winner = findings.winners[findings.winners["setting"].isin(rows["setting"])]
     colours = design_colours(results.designs)
+    described, thresholds = findings.axes(method), findings.keys_in_role(method, "threshold")
     # The threshold changes which calls are assigned, and never the best call.
     shown = [
         (key, metric)
         for key in keys
         for metric in (
-            ("threshold_precision", "threshold_recall") if key == "threshold" else (HEADLINE,)
+            ("threshold_precision", "threshold_recall") if key in thresholds else (HEADLINE,)
         )
     ]
     columns = min(len(shown), 2)
@@ -114,8 +122,8 @@ def setting_curves(findings: Findings, method: str) -> Figure | None:
                 overall[overall["queries"] == design].set_index("setting").reindex(line["setting"])
             )
             _curve(panel, points, design, colours[design], 0.04 * number)
-        panel.set_xticks(range(len(line)), [_tick(key, group) for _, group in line.groupby(key)])
-        panel.set(xlabel=_axis_title(key, line), title=method)
+        panel.set_xticks(range(len(line)), list(_ticks(key, line, described.get(key))))
+        panel.set(xlabel=_axis_title(key, described.get(key)), title=method)
         panel.set_ylabel(percent_title(metric))
     shared_legend(figure, axes[0, 0])
     return figure

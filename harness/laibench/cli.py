@@ -134,7 +134,7 @@ def _command(function: Callable[..., int | None]) -> click.Command:
     )
     @functools.wraps(function)
     def guarded(**options: Any) -> None:
-        from laibench.core.progress import showing_progress
+        from laibench.runtime.progress import showing_progress
 
         try:
             with showing_progress():
@@ -159,7 +159,8 @@ def _command(function: Callable[..., int | None]) -> click.Command:
 @_out("results")
 @_SCHEDULER
 @click.option("--dry-run", is_flag=True, help="List the tasks and what is cached.")
-def run(dry_run: bool, out: str, scheduler: str | None, **options: Any) -> int:
+@click.option("--debug", is_flag=True, help="Run as with --jobs 1, and raise the first failure.")
+def run(dry_run: bool, debug: bool, out: str, scheduler: str | None, **options: Any) -> int:
     """Simulate, train, infer, score and report.
 
     STUDY is a TOML file or a built-in name; the default is quick.
@@ -170,7 +171,7 @@ def run(dry_run: bool, out: str, scheduler: str | None, **options: Any) -> int:
     if dry_run:
         click.echo(summaries.of_tasks(command.dry_run(**options)))
         return 0
-    results = command.run(out=out, scheduler=scheduler, **options)
+    results = command.run(out=out, scheduler=scheduler, debug=debug, **options)
     click.echo(summaries.of_run(results, Path(out)))
     return int(len(results.failures) > 0)
 
@@ -210,10 +211,10 @@ def simulate(**options: Any) -> None:
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True)
 @click.option("--out", metavar="MODEL", help="The model file.  [default: METHOD.model]")
 def train(out: str | None, **options: Any) -> None:
-    """Train composition, arches or painter, and save the model."""
+    """Train composition, arches, painter or your own module:Class, and save the model."""
     from laibench.commands.train import train
 
-    out = out or f"{options['method'].lower()}.model"
+    out = out or f"{options['method'].lower().rpartition(':')[2]}.model"
     train(out=out, **options)
     click.echo(f"Wrote {out}.")
 
@@ -225,6 +226,7 @@ def train(out: str | None, **options: Any) -> None:
 @click.option(
     "--format", metavar="NAME", multiple=True, help="Also write rfmix, flare or bed; can repeat."
 )
+@click.option("--method", metavar="MODULE:CLASS", help="For a model of your own method.")
 @_out("calls")
 def infer(**options: Any) -> None:
     """Call local ancestry with a saved model."""

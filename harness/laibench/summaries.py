@@ -9,6 +9,7 @@ from laibench.evaluate.findings import Findings
 from laibench.evaluate.report.answer import alerts
 from laibench.evaluate.report.cells import amount, percent, with_interval
 from laibench.evaluate.results import Results
+from laibench.evaluate.units import UNITS
 
 if TYPE_CHECKING:
     from laibench.commands.score import Score
@@ -25,7 +26,7 @@ def _ranking(findings: Findings) -> list[str]:
         [
             row["setting"],
             with_interval(row["value"], row["low"], row["high"]),
-            percent(findings.yardstick(findings.floor, row["setting"])),
+            percent(findings.bound(findings.floor, row["setting"])),
             amount(row["cpu_seconds"]),
         ]
         for _, row in findings.winners.iterrows()
@@ -57,9 +58,7 @@ def of_score(score: "Score") -> str:
     overall = [
         [
             metric,
-            amount(value)
-            if metric.endswith(("_morgan", "_cm"))
-            else f"{with_interval(value, low, high)} %",
+            amount(value) if metric in UNITS else f"{with_interval(value, low, high)} %",
         ]
         for population, metric, value, low, high in score.metrics.to_numpy()
         if not population

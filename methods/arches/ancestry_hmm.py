@@ -8,7 +8,7 @@ prefixes and suffixes, since subtracting a state from a total loses everything o
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.jit import kernel
+from laibench.runtime.jit import kernel
 
 _LEAST_PRIOR = 1e-12
 _TAU_BOUNDS = (1e-9, 0.999)

@@ -9,7 +9,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from laibench.core.arrays import Array
-from laibench.core.jit import inlined, kernel
+from laibench.runtime.jit import inlined, kernel
 
 # A trie row holds each allele's child, then each allele's count. Row 0 stands for "no node".
 _COUNT = 2

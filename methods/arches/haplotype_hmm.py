@@ -10,8 +10,8 @@ import numpy as np
 
 from laibench.core.arrays import Array
 from laibench.core.genotypes import MISSING
-from laibench.core.jit import inlined, kernel, next_random
-from laibench.core.simd import LANES, any_above, lane_sum, lanes, splat
+from laibench.methods.simd import LANES, any_above, lane_sum, lanes, splat
+from laibench.runtime.jit import inlined, kernel, next_random
 
 # TRIM tightens where more than this many states would go on from one level.
 MOST_STATES = 2000

@@ -9,7 +9,6 @@ from laibench.core.arrays import Array, Arrays
 from laibench.core.calls import Calls, expected_shares, shares_of
 from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
-from laibench.core.parallel import parallel_map
 from laibench.core.seeds import random_stream
 from laibench.methods.arches.graph import Graph
 from laibench.methods.arches.intervals import fit_widening, widened
@@ -20,13 +19,14 @@ from laibench.methods.arches.smoothing import Smoothed, smooth_people
 from laibench.methods.arches.tiling import Tiling, fitting_shape
 from laibench.methods.arches.weighting import Weighting
 from laibench.methods.arches.window_model import WindowModel, fit_window_model
+from laibench.methods.fold_breeding import breed_from_fold
 from laibench.methods.folds import panel_folds
 from laibench.methods.imputation import called_shares, completed
 from laibench.methods.posteriors import fit_recalibration, recalibrated
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
-from laibench.methods.rehearsal import rehearse
+from laibench.runtime.parallel import parallel_map
 
-_REHEARSED = 160
+_BRED_PEOPLE = 160
 
 
 def _by_person(genotypes: Genotypes, span: slice) -> Array:
@@ -80,7 +80,7 @@ class Arches(Method[ArchesSettings]):
         # Fold 0 is annotated apart, so that the people bred from it can be called without it.
         folds = panel_folds(panel, seed)
         groups = np.repeat(panel.population + count * (folds == 0), 2).reshape(-1, 2)
-        rehearsal = rehearse(panel, folds, 0, _REHEARSED, seed)
+        from_fold = breed_from_fold(panel, folds, 0, _BRED_PEOPLE, seed)
 
         def annotators(span: slice) -> Iterator[References]:
             separable = panel.genotypes.phased & settings.use_phase
@@ -106,7 +106,7 @@ class Arches(Method[ArchesSettings]):
                 return graph, ratios, None
             if data.unlabelled is None:  # Then fold 0 must be left out of the graph too.
                 model, visits = annotated(span, folds != 0)
-            bred = _by_person(rehearsal.genotypes, span)
+            bred = _by_person(from_fold.genotypes, span)
             return graph, ratios, model.pair_log_likelihoods(model.ratios(visits[:count]), bred)
 
         trained = parallel_map(train_window, tiling.spans, "Building and annotating graphs")
@@ -125,7 +125,7 @@ class Arches(Method[ArchesSettings]):
             tied = [_relative(np.sum(unseen[g.start : g.stop], axis=0)) for g in tiling.members]
             held_out = {
                 "pairs": np.stack(tied, axis=1),
-                "truth": rehearsal.truth(tiling.groups),
+                "truth": from_fold.truth(tiling.groups),
                 "fst_by_sites": len(sites) * fst[:, None],
                 "graphs_from_references": np.array([[data.unlabelled is None]]),
             }

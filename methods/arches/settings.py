@@ -4,7 +4,12 @@ from typing import Self
 
 from pydantic import PositiveFloat, model_validator
 
+from laibench.core.settings import Axis
 from laibench.methods.settings import HmmSettings, Stage, setting
+
+_ON_TAU = (
+    "τ is per group of windows, so one τ means fewer switches per Morgan (/M) in longer groups."
+)
 
 
 class ArchesSettings(HmmSettings):
@@ -29,6 +34,15 @@ class ArchesSettings(HmmSettings):
     viterbi: bool = setting(False, Stage.CALIBRATE, paper=True)
     paths: int = setting(100, Stage.CALIBRATE, ge=2, le=100_000)
     recalibrate: bool = setting(True, Stage.TRAIN, paper=False)
+
+    def axis(self, key: str) -> Axis | None:
+        use = "where EM starts" if self.learn_tau and self.em_steps else "held fixed"
+        axes = {
+            "window": Axis("length", "window in SNPs, and one call's length"),
+            "tie": Axis("length", "windows in a group, and its length"),
+            "tau": Axis("pair_change", f"τ per group of windows ({use})", _ON_TAU),
+        }
+        return axes.get(key) or super().axis(key)
 
     @model_validator(mode="after")
     def _windows_advance(self) -> Self:

@@ -6,8 +6,7 @@ import numpy as np
 
 from laibench.core.arrays import Array, normalised
 from laibench.core.calls import shares_of
-from laibench.core.errors import unknown
-from laibench.core.parallel import parallel_map
+from laibench.core.errors import check_known
 from laibench.core.seeds import random_stream
 from laibench.methods.arches.ancestry_hmm import fit, pair_states, sample_paths, viterbi
 from laibench.methods.arches.intervals import path_intervals
@@ -15,6 +14,7 @@ from laibench.methods.arches.settings import ArchesSettings
 from laibench.methods.arches.weighting import Weighting
 from laibench.methods.posteriors import aligned_posteriors
 from laibench.methods.protocol import Layout
+from laibench.runtime.parallel import parallel_map
 
 # Keeps every state within float64's range, however long a group is.
 _LEAST_LOG_EMISSION = -200
@@ -35,8 +35,7 @@ def _starting_pi(settings: ArchesSettings, populations: tuple[str, ...], pairs: 
     """Uniform over pairs, or random mating at the proportions that the user gave."""
     if not settings.pi:
         return np.full(len(pairs), 1 / len(pairs))
-    for name in settings.pi.keys() - set(populations):
-        raise unknown("population in pi", name, populations)
+    check_known("population in pi", settings.pi, populations)
     shares = np.array([settings.pi.get(name, _ABSENT_SHARE) for name in populations])
     return normalised(shares[pairs].prod(axis=1) * (1 + (pairs[:, 0] != pairs[:, 1])))
 

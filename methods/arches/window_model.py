@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.simd import LANES, padded
 from laibench.methods.arches.graph import Graph, build_graph
 from laibench.methods.arches.haplotype_hmm import Workspace, annotate, likelihoods, sample_phase
 from laibench.methods.arches.references import References
 from laibench.methods.arches.settings import ArchesSettings
+from laibench.methods.simd import LANES, padded
 
 _PHASING_ROUNDS = 6
 _LARGEST_RATIO = np.finfo(np.float16).max

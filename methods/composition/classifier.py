@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from laibench.core.arrays import Array, slices, sum_by
-from laibench.core.jit import kernel
-from laibench.core.limits import check_memory
-from laibench.core.simd import LANES
 from laibench.methods.composition.string_kernel import string_kernel
 from laibench.methods.composition.svm import solve
+from laibench.methods.simd import LANES
+from laibench.runtime.jit import kernel
+from laibench.runtime.limits import check_memory
 
 # The margin is 1. About 0.2% of the calls, all near ties, then differ from the exact optimum's.
 _TOLERANCE = 0.01

@@ -56,7 +56,7 @@ class Emissions:
         return cls(drawn, reset)
 
     def of(self, calls: Array, level: Array | int = 0) -> tuple[Array, Array]:
-        """The fresh and kept emissions that `Smoother` takes. NO_CALL says nothing.
+        """The function g, where ancestry changes and where it stays. NO_CALL says nothing.
 
         `level`, shaped as `calls`, picks among the tables that `by_missingness` made.
         """
@@ -73,10 +73,10 @@ class Emissions:
         level = np.broadcast_to(level, calls.shape)
         previous = np.roll(calls, 1, axis=1)
         previous = np.stack([previous, previous[..., ::-1]], axis=2)
-        current, fresh = calls[:, :, None], drawn[level, calls]
+        current, on_change = calls[:, :, None], drawn[level, calls]
         resets = reset[level[:, :, None], np.where(current == NO_CALL, NO_CALL, previous)]
         repeated = (previous == current)[..., None]
-        return fresh, resets * fresh[:, :, None] + (1 - resets) * repeated
+        return on_change, resets * on_change[:, :, None] + (1 - resets) * repeated
 
     @classmethod
     def by_missingness(cls, fitted: Sequence[Self], called_shares: Sequence[float]) -> Self:

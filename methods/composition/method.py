@@ -10,25 +10,25 @@ from laibench.core.arrays import Array, Arrays
 from laibench.core.calls import Calls
 from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes, unpack
-from laibench.core.limits import WINDOW_SITES, check_memory
-from laibench.core.parallel import parallel_map
 from laibench.core.seeds import random_stream
-from laibench.core.settings import lowered
+from laibench.core.settings import Axis, lowered
 from laibench.core.windows import Windows
 from laibench.methods.composition.classifier import Classifier, fit_classifiers
 from laibench.methods.composition.emissions import MISSING_LEVELS, NO_CALL, Emissions
 from laibench.methods.composition.pools import Pools
 from laibench.methods.composition.string_kernel import as_blocks
+from laibench.methods.fold_breeding import THINNED_SHARES, breed_from_fold, thinned
 from laibench.methods.folds import FOLDS, panel_folds
 from laibench.methods.imputation import called_shares, completed, completed_from
 from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
 from laibench.methods.posteriors import decode, fit_recalibration, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
-from laibench.methods.rehearsal import THINNED_SHARES, rehearse, thinned
 from laibench.methods.settings import HmmSettings, Stage, setting
 from laibench.methods.window_length import fitting_window
+from laibench.runtime.limits import WINDOW_SITES, check_memory
+from laibench.runtime.parallel import parallel_map
 
-_REHEARSED_PER_FOLD = 32
+_BRED_PER_FOLD = 32
 # Sites in a window, by the Fst of the closest populations.
 _WINDOW_BY_FST = {0.007: 120, 0.014: 36}
 _LONGEST_WINDOW = 120
@@ -49,6 +49,13 @@ class CompositionSettings(HmmSettings):
     shared_theta: bool = setting(True, Stage.CALIBRATE, paper=False)
     call_pairs: bool = setting(True, Stage.CALIBRATE, paper=False)
     recalibrate: bool = setting(True, Stage.CALIBRATE, paper=False)
+
+    def axis(self, key: str) -> Axis | None:
+        return (
+            Axis("length", "window in SNPs, and its length")
+            if key == "window"
+            else super().axis(key)
+        )
 
 
 def _by_person(calls_by_window: list[Array]) -> Array:
@@ -75,8 +82,8 @@ class Composition(Method[CompositionSettings]):
         references = completed(panel.genotypes)
         bounds = np.concatenate([[0], 2 * np.cumsum(panel.sizes)])
         folds = panel_folds(panel, seed)
-        bred = [rehearse(panel, folds, fold, _REHEARSED_PER_FOLD, seed) for fold in range(FOLDS)]
-        rehearsed = Genotypes.join_people([rehearsal.genotypes for rehearsal in bred])
+        bred = [breed_from_fold(panel, folds, fold, _BRED_PER_FOLD, seed) for fold in range(FOLDS)]
+        bred_genotypes = Genotypes.join_people([from_fold.genotypes for from_fold in bred])
         # The same people again, as queries with missing genotypes would be filled in and called.
         filled = [
             completed_from(
@@ -84,8 +91,8 @@ class Composition(Method[CompositionSettings]):
             )
             for fold, each in enumerate(bred)
         ]
-        everybody = Genotypes.join_people([references, completed(rehearsed), *filled])
-        bred_folds = np.repeat(range(FOLDS), _REHEARSED_PER_FOLD)
+        everybody = Genotypes.join_people([references, completed(bred_genotypes), *filled])
+        bred_folds = np.repeat(range(FOLDS), _BRED_PER_FOLD)
         fold_of = np.concatenate([folds, bred_folds, bred_folds]).repeat(2)
         count = len(panel.populations)
         weights = 4 * len(windows) * int(bounds[-1]) * count
@@ -112,16 +119,16 @@ class Composition(Method[CompositionSettings]):
 
         calls = parallel_map(train_window, range(len(windows)), "Training SVMs")
         of_references, of_bred, of_thinned = np.split(
-            _by_person(calls), np.cumsum([len(references), len(rehearsed)])
+            _by_person(calls), np.cumsum([len(references), len(bred_genotypes)])
         )
         reference_calls = _masked(of_references, called_shares(panel.genotypes, windows))
         held_out = {
             "reference_calls": reference_calls,
             "reference_truth": np.zeros_like(reference_calls)
             + panel.population[:, None, None].astype(np.int16),
-            "rehearsal_calls": _masked(of_bred, called_shares(rehearsed, windows)),
+            "rehearsal_calls": _masked(of_bred, called_shares(bred_genotypes, windows)),
             "thinned_calls": of_thinned,
-            "rehearsal_truth": np.concatenate([rehearsal.truth(windows) for rehearsal in bred]),
+            "rehearsal_truth": np.concatenate([from_fold.truth(windows) for from_fold in bred]),
         }
         parameters = {
             "reference_bits": references.alt_bits,

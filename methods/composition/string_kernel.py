@@ -9,7 +9,7 @@ import numpy as np
 
 from laibench.core.arrays import Array
 from laibench.core.genotypes import as_words, pack
-from laibench.core.jit import kernel
+from laibench.runtime.jit import kernel
 
 _BLOCK = 16
 _TILE = 128

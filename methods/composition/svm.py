@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.jit import inlined, kernel, next_random
-from laibench.core.simd import LANES, any_above, clamp, lanes, splat
+from laibench.methods.simd import LANES, any_above, clamp, lanes, splat
+from laibench.runtime.jit import inlined, kernel, next_random
 
 _MOST_SWEEPS = 10_000
 # A full step of the multiplier overshoots, since even a whole sweep solves only part of the way.

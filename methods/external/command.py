@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from laibench.core.parallel import current_jobs
 from laibench.core.settings import lowered
 from laibench.core.tracts import Tracts
 from laibench.formats.ancestry import read_ancestry
 from laibench.methods.external.tool import Tool, ToolSettings, run_within_limits
+from laibench.runtime.parallel import current_jobs
 
 _ENDINGS = {
     "tracts": ".tsv",

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pydantic import Field
 
-from laibench.core.errors import InputError, some
-from laibench.core.parallel import current_jobs
+from laibench.core.errors import InputError, first_few
 from laibench.core.tracts import Tracts
 from laibench.formats.flare import read_flare
 from laibench.formats.text import open_text
 from laibench.methods.external.tool import Tool, ToolSettings, plain_labels, run_within_limits
+from laibench.runtime.parallel import current_jobs
 
 _USUAL_EM_HAPLOTYPES = 100
 
@@ -46,8 +46,8 @@ def _relabel_model(model: Path, names: dict[str, str], out: Path) -> dict[str, s
     ancestries, panels = rows[:2]
     if sorted(panels) != sorted(label):
         raise InputError(
-            f"{model}: its reference panels are {some(sorted(panels), 50)}, but the study's "
-            f"populations are {some(sorted(label), 50)}. Fit it on the same populations."
+            f"{model}: its reference panels are {first_few(sorted(panels), 50)}, but the study's "
+            f"populations are {first_few(sorted(label), 50)}. Fit it on the same populations."
         )
     rows[0] = [label.get(name, f"P{len(names) + n:03d}") for n, name in enumerate(ancestries)]
     rows[1] = [label[name] for name in panels]

@@ -6,10 +6,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from laibench.core.errors import LaibenchError
-from laibench.core.parallel import current_jobs
 from laibench.core.tracts import Tracts
 from laibench.formats.msp import read_msp
 from laibench.methods.external.tool import Tool, ToolSettings, plain_labels, run_within_limits
+from laibench.runtime.parallel import current_jobs
 
 _ENDLESS_SEARCH = "may not exit simulation loop"
 

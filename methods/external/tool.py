@@ -3,16 +3,16 @@
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from laibench.core.programs import IDLE_MINUTES, run_program
 from laibench.core.settings import Settings
 from laibench.core.tracts import Tracts
 from laibench.formats.table import read_rows
+from laibench.runtime.programs import IDLE_MINUTES, run_program
 
 _PLAIN_NAME = re.compile(r"(?!P\d+$)[A-Za-z][\w.-]*", re.ASCII)
 
@@ -40,6 +40,11 @@ class Tool(ABC, Generic[T]):
     def files(self, settings: T) -> list[Path]:
         """The files whose change makes stored calls stale."""
         return [Path(shutil.which(program) or program) for program in self.programs(settings)]
+
+    def path_keys(self, table: Mapping[str, Any]) -> tuple[str, ...]:
+        """The keys of its table that hold paths. A bare program is looked up on the PATH."""
+        program = str(table.get("program", ""))
+        return ("model", "program") if "/" in program or ".jar" in program else ("model",)
 
     def why_unavailable(self, settings: T) -> str | None:
         """What is not installed, or None if the tool can run."""

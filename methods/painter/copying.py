@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.jit import inlined, kernel
+from laibench.runtime.jit import inlined, kernel
 
 BLOCK = 8
 # A mismatch costs a factor of 2**-8, so an emission is made by writing a float's exponent.
@@ -36,17 +36,17 @@ def filtered_shares(
     bounds: Array,
     barred: Array,
     jump: Array,
-    looks: Array,
+    readouts: Array,
     out: Array,
 ) -> None:
-    """Fill `out` (looks, 2, K) with each population's share of the copying, just after each look.
+    """Fill `out` (readouts, 2, K) with each population's share of the copying.
 
     query, called (2, blocks): one person's allele bytes, and which of their bits count.
     swap (blocks,): the chance that the haplotypes traded places on entering each block.
     donors (blocks, donors): bytes, with population k in `bounds[k]:bounds[k + 1]`.
     barred: the donors that this person may not copy.
     jump (blocks,): the chance of a new donor. Every population is equally likely to give it.
-    looks: increasing block numbers.
+    readouts: the blocks after which the shares are recorded, in increasing order.
     """
     count = len(bounds) - 1
     prior = np.empty(donors.shape[1], np.float32)
@@ -56,8 +56,8 @@ def filtered_shares(
         prior[donor] = 0
     first, second = prior.copy(), prior.copy()
     first_total = second_total = np.float32(1)
-    look = 0
-    for block in range(looks[-1] + 1):
+    readout = 0
+    for block in range(readouts[-1] + 1):
         straight, crossed = (1 - jump[block]) * (1 - swap[block]), (1 - jump[block]) * swap[block]
         first_keeps, first_gives = (
             np.float32(straight / first_total),
@@ -67,12 +67,12 @@ def filtered_shares(
             np.float32(straight / second_total),
             np.float32(crossed / second_total),
         )
-        fresh, row = np.float32(jump[block]), donors[block]
+        new_donor, row = np.float32(jump[block]), donors[block]
         first_byte, second_byte = query[0, block], query[1, block]
         first_called, second_called = called[0, block], called[1, block]
         first_total = second_total = np.float32(0)
         for j in range(len(row)):
-            x, y, new = first[j], second[j], fresh * prior[j]
+            x, y, new = first[j], second[j], new_donor * prior[j]
             first_match = _emission(np.uint8((row[j] ^ first_byte) & first_called))
             second_match = _emission(np.uint8((row[j] ^ second_byte) & second_called))
             x, y = (
@@ -82,11 +82,11 @@ def filtered_shares(
             first[j], second[j] = x, y
             first_total += x
             second_total += y
-        while look < len(looks) and looks[look] == block:
+        while readout < len(readouts) and readouts[readout] == block:
             for k in range(count):
                 x = y = np.float32(0)
                 for j in range(np.uint32(bounds[k]), np.uint32(bounds[k + 1])):
                     x += first[j]
                     y += second[j]
-                out[look, 0, k], out[look, 1, k] = x / first_total, y / second_total
-            look += 1
+                out[readout, 0, k], out[readout, 1, k] = x / first_total, y / second_total
+            readout += 1

@@ -8,9 +8,9 @@ from laibench.core.arrays import Array, Arrays, slices
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
-from laibench.core.progress import progress_bar
 from laibench.core.seeds import random_stream
 from laibench.core.windows import Windows
+from laibench.methods.fold_breeding import breed_from_fold
 from laibench.methods.folds import FOLDS, panel_folds
 from laibench.methods.painter.painting import (
     donor_arrays,
@@ -24,26 +24,26 @@ from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.painter.smoothing import smooth_people
 from laibench.methods.posteriors import fit_recalibration, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
-from laibench.methods.rehearsal import rehearse
 from laibench.methods.settings import Stage
+from laibench.runtime.progress import progress_bar
 
-_REHEARSED_PER_FOLD = 64
-# The scorer has few parameters, so chromosomes past this many windows are not rehearsed.
-_REHEARSED_WINDOWS = 1000
+_BRED_PER_FOLD = 64
+# The scorer has few parameters, so no people are bred on chromosomes past this many windows.
+_MOST_BRED_WINDOWS = 1000
 _RECRUITS_PER_REFERENCE = 2
 _RECRUIT_SHARE = 0.8
 _RECRUITS_AT_ONCE = 128
 _NO_FOLD = -1
 
 
-def _painted_rehearsal(
+def _painted_bred_people(
     panel: Panel, labelled: int, windows: Windows, settings: PainterSettings, seed: int
 ) -> Arrays:
     """On one chromosome. People after the first `labelled` are donors, and never founders."""
     painted, folds = [], np.full(len(panel.population), _NO_FOLD)
     folds[:labelled] = panel_folds(panel.take_people(np.arange(labelled)), seed)
     for fold in range(FOLDS):
-        bred = rehearse(panel, folds, fold, _REHEARSED_PER_FOLD, seed)
+        bred = breed_from_fold(panel, folds, fold, _BRED_PER_FOLD, seed)
         rest = np.flatnonzero(folds != fold)
         donors = donor_arrays(panel.take_people(rest), (rest < labelled).sum(), windows, settings)
         evidence = paint(donors, windows, bred.genotypes, settings)
@@ -61,10 +61,10 @@ def _train_parts(
         for number in range(count):
             here = panel.chromosome(number)
             windows = genetic_windows(here.genotypes.sites, window_cm)
-            if painted >= _REHEARSED_WINDOWS:
+            if painted >= _MOST_BRED_WINDOWS:
                 held_out = {key: values[:, :0] for key, values in parts[0].held_out.items()}
             else:
-                held_out = _painted_rehearsal(here, labelled, windows, settings, seed)
+                held_out = _painted_bred_people(here, labelled, windows, settings, seed)
             parts.append(
                 Trained(windows, donor_arrays(here, labelled, windows, settings), held_out)
             )

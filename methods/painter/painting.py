@@ -8,7 +8,6 @@ from laibench.core.arrays import Arrays
 from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
-from laibench.core.parallel import parallel_map
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
 from laibench.methods.imputation import called_shares, completed, completed_from
@@ -17,6 +16,7 @@ from laibench.methods.painter.discriminant import discriminant_scores, fit_discr
 from laibench.methods.painter.recruits import own_donors
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.window_length import least_fst
+from laibench.runtime.parallel import parallel_map
 
 _FEWEST_SITES = 2 * BLOCK
 # Even where the map is flat, a donor may change: this share of the mean distance is added.
@@ -68,7 +68,7 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
     gaps = np.diff(cm[np.minimum(BLOCK * np.arange(blocks) + BLOCK // 2, len(cm) - 1)])
     gaps = gaps + _DISTANCE_FLOOR * (gaps.mean() if len(gaps) else 0) + 1e-6
     jump = np.concatenate([[1], -np.expm1(-settings.jump_rate * gaps), [1]])
-    # A look lies between two blocks, and sees the one on each side.
+    # Each direction is read out at the block boundary nearest to a window's middle.
     edges = (windows.middles + BLOCK // 2) // BLOCK
     from_left, from_right = (edges - 1).clip(0, blocks - 1), (blocks - 1 - edges[::-1]).clip(0)
     directions = (
@@ -87,9 +87,9 @@ def paint(donors: Arrays, windows: Windows, query: Genotypes, settings: PainterS
         swap = (1 - (1 - 2 * settings.switch_rate) ** heterozygous.astype(float)) / 2
         barred = own.get(person, np.zeros(0, int))
         seen = np.empty((2, len(edges), 2, count), np.float32)
-        for side, (order, rows, chances, looks) in enumerate(directions):
+        for side, (order, rows, chances, readouts) in enumerate(directions):
             inputs = alleles[:, order].copy(), called[:, order].copy(), swap[order].copy()
-            filtered_shares(*inputs, rows, donors["bounds"], barred, chances, looks, seen[side])
+            filtered_shares(*inputs, rows, donors["bounds"], barred, chances, readouts, seen[side])
         shares[person] = np.stack([seen[0], seen[1, ::-1]], axis=2)
 
     parallel_map(paint_person, range(len(query)))

@@ -8,9 +8,9 @@ from laibench.core.arrays import Array, Arrays
 from laibench.core.fst import allele_frequencies
 from laibench.core.genotypes import Genotypes, haplotypes_of, pack
 from laibench.core.hierarchy import Hierarchy
-from laibench.core.kinship import KinSearch
 from laibench.core.panel import Panel
 from laibench.core.windows import Windows
+from laibench.genetics.kinship import KinSearch
 
 
 def without_foreign_tracts(

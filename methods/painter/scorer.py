@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from laibench.core.arrays import Array, Arrays, normalised, slices, sum_by
-from laibench.core.pairs import changes_between
-from laibench.core.parallel import parallel_map
-from laibench.core.simd import LANES
+from laibench.genetics.pairs import changes_between
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pair_hmm import Smoother, Transitions
+from laibench.methods.simd import LANES
+from laibench.runtime.parallel import parallel_map
 
 _SHARPENING = 2.2
 _FLOOR = np.float32(1e-3)
@@ -87,7 +87,7 @@ def _by_population(left: Array, right: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _TrainingBatch:
     """A batch of bred people. `is_true` has the shape of one feature."""
 
     features: Array
@@ -152,8 +152,8 @@ class Scorer:
 
         profiles = _copying_profiles(evidence["shares"], truth)
         count = len(profiles)
-        lessons = [
-            _Lesson(
+        batches = [
+            _TrainingBatch(
                 _features(evidence, people, profiles, opens),
                 np.equal.outer(truth[people], np.arange(count))
                 .transpose(1, 2, 3, 0)
@@ -163,13 +163,13 @@ class Scorer:
             )
             for people in slices(len(truth), LANES)
         ]
-        flat = [lesson.features.reshape(len(lesson.features), -1) for lesson in lessons]
+        flat = [batch.features.reshape(len(batch.features), -1) for batch in batches]
         chosen = slice(None, None, 1 if settings.neighbours else 2 + len(_LAGS))
         products = np.sum([rows[chosen] @ rows[chosen].T for rows in flat], axis=0, dtype=float)
         used = len(products)
         weight_axes = np.zeros((len(flat[0]), used))
         weight_axes[chosen] = _whitening(products / truth.size / count, 1e-6)
-        products = np.sum([_by_population(*[lesson.features[0]] * 2) for lesson in lessons], axis=0)
+        products = np.sum([_by_population(*[batch.features[0]] * 2) for batch in batches], axis=0)
         cross_axes = _MINOR * _whitening(products / truth.size, 0.01) * settings.cross_terms
 
         def unpacked(values: Array) -> "Scorer":
@@ -180,19 +180,19 @@ class Scorer:
         def loss_and_gradient(values: Array) -> tuple[float, Array]:
             scorer = unpacked(values)
 
-            def on_lesson(lesson: _Lesson) -> Array:
-                loss, errors = lesson.loss_and_errors(scorer._combine(lesson.features))
+            def on_batch(batch: _TrainingBatch) -> Array:
+                loss, errors = batch.loss_and_errors(scorer._combine(batch.features))
                 return np.concatenate(
                     [
                         [loss],
                         weight_axes.T
-                        @ (lesson.features.reshape(len(weight_axes), -1) @ errors.ravel()),
+                        @ (batch.features.reshape(len(weight_axes), -1) @ errors.ravel()),
                         _MINOR * errors.sum(axis=(0, 1)).sum(axis=1),
-                        (cross_axes.T @ _by_population(lesson.features[0], errors)).ravel(),
+                        (cross_axes.T @ _by_population(batch.features[0], errors)).ravel(),
                     ]
                 )
 
-            mean = np.sum(parallel_map(on_lesson, lessons), axis=0) * 10 / truth[..., 0].size
+            mean = np.sum(parallel_map(on_batch, batches), axis=0) * 10 / truth[..., 0].size
             cross = np.pad(values[used + count :], (used + count, 0))
             return mean[0] + _RIDGE * cross @ cross / 2, mean[1:] + _RIDGE * cross
 

@@ -5,10 +5,10 @@ import numpy as np
 from laibench.core.arrays import Array
 from laibench.core.fst import allele_frequencies
 from laibench.core.genotypes import Genotypes
-from laibench.core.markers import choose_markers
 from laibench.core.panel import Panel
-from laibench.core.records import record
+from laibench.core.records import stored_as
 from laibench.core.seeds import random_stream
+from laibench.genetics.markers import choose_markers
 from laibench.methods.folds import FOLDS
 from laibench.methods.screening.residuals import residuals
 
@@ -16,7 +16,7 @@ from laibench.methods.screening.residuals import residuals
 _MEDIAN_DEVIATION = 0.6745
 
 
-@record
+@stored_as("PanelProfile", "references unlabelled frequencies usual_misfit spread")
 class PanelProfile:
     """The references and any unlabelled people at markers spread over the model's sites.
 

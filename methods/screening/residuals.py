@@ -9,10 +9,10 @@ import numpy as np
 
 from laibench.core.arrays import Array, slices
 from laibench.core.genotypes import Genotypes
-from laibench.core.jit import kernel
-from laibench.core.parallel import parallel_map
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
+from laibench.runtime.jit import kernel
+from laibench.runtime.parallel import parallel_map
 
 FREQUENCY_BINS = 20
 # One pair of populations explains each block, so that admixture is not taken for a poor fit.

@@ -13,9 +13,9 @@ from laibench.core.calls import Calls
 from laibench.core.errors import InputError
 from laibench.core.gaps import find_gaps, in_order, replace_gaps
 from laibench.core.genotypes import MISSING, Genotypes, haplotypes_of
-from laibench.core.kinship import KinSearch
 from laibench.core.records import record
 from laibench.core.sites import Sites
+from laibench.genetics.kinship import KinSearch
 from laibench.methods.screening.faults import FAULTS, fault_evidence, faults_shown
 from laibench.methods.screening.flags import (
     MOSTLY_MISSING,
@@ -68,7 +68,7 @@ class Screening:
         """Whether each person has any of `flags`."""
         return np.array([not set(own).isdisjoint(flags) for own in self.flags])
 
-    def mark(self, calls: Calls) -> Calls:
+    def apply_to(self, calls: Calls) -> Calls:
         """The same people's calls, with their gaps, flags and poor fits."""
         flags = tuple(map("; ".join, self.flags))
         return replace(calls, flags=flags, poor_fit=self.has(POOR_FIT)).with_gaps(self.gaps)
@@ -80,7 +80,7 @@ class Screening:
         return pd.DataFrame(columns | {"flag": flags, "match": self.match})
 
 
-class Sighting(NamedTuple):
+class ChromosomeSummary(NamedTuple):
     """All that the check needs of one chromosome of a batch, so that its genotypes can go."""
 
     sites: Sites
@@ -108,20 +108,22 @@ class Screener:
         assert self._profile is not None
         return KinSearch(self._profile.references, self._profile.unlabelled)
 
-    def sight(self, query: Genotypes) -> Sighting:
+    def summarise(self, query: Genotypes) -> ChromosomeSummary:
         """Take in one chromosome, which must be on the model's sites."""
         at_markers = np.zeros((2 * len(query), 0), np.int8)
         if span := self._spans.get(query.sites.chromosomes[0]):
             index = np.searchsorted(query.sites.position, self._markers.position[span])
             at_markers = query.take_sites(index).alleles()
         missing = np.bitwise_count(query.missing_or_zeros()).reshape(len(query), -1).sum(axis=1)
-        return Sighting(query.sites, at_markers, missing, find_gaps(query))
+        return ChromosomeSummary(query.sites, at_markers, missing, find_gaps(query))
 
-    def _on_markers(self, samples: tuple[str, ...], sightings: Sequence[Sighting]) -> Genotypes:
+    def _on_markers(
+        self, samples: tuple[str, ...], summaries: Sequence[ChromosomeSummary]
+    ) -> Genotypes:
         alleles = np.full((2 * len(samples), len(self._markers)), MISSING, np.int8)
-        for seen in sightings:
-            if span := self._spans.get(seen.sites.chromosomes[0]):
-                alleles[:, span] = seen.at_markers
+        for summary in summaries:
+            if span := self._spans.get(summary.sites.chromosomes[0]):
+                alleles[:, span] = summary.at_markers
         return Genotypes.from_alleles(self._markers, samples, alleles)
 
     def _matches(self, people: Genotypes) -> list[tuple[str, str]]:
@@ -136,7 +138,7 @@ class Screener:
             matches[kin.first] = flag, search.samples[kin.second]
         return matches
 
-    def judge(self, samples: tuple[str, ...], sightings: Sequence[Sighting]) -> Screening:
+    def judge(self, samples: tuple[str, ...], summaries: Sequence[ChromosomeSummary]) -> Screening:
         """Judge people from the chromosomes on which they are called, in that order."""
         count, profile = len(samples), self._profile
         fit, poor = np.full(count, np.nan), np.zeros(count, bool)
@@ -144,7 +146,7 @@ class Screener:
         regions: tuple[str, ...] = ()
         gains, markers = np.zeros((count, 1, len(FAULTS))), np.zeros((count, 1))
         if profile is not None:
-            people = self._on_markers(samples, sightings)
+            people = self._on_markers(samples, summaries)
             found = residuals(people, profile.frequencies, profile.references.sizes)
             regions, matches = regions_of(self._markers)[0], self._matches(people)
             gains, markers = fault_evidence(found.spectrum)
@@ -153,9 +155,9 @@ class Screener:
             by_chance = _DEVIATIONS * spread / np.sqrt(markers[:, 0].clip(1))
             poor = fit * (1 + np.maximum(by_chance, _LEAST_EXCESS)) < 1
         faults = faults_shown(gains, markers, 1)
-        gaps = _all_gaps(sightings, regions, faults)
-        sites = sum(len(seen.sites) for seen in sightings)
-        missing = np.sum([seen.missing for seen in sightings], axis=0) / (2 * sites)
+        gaps = _all_gaps(summaries, regions, faults)
+        sites = sum(len(summary.sites) for summary in summaries)
+        missing = np.sum([summary.missing for summary in summaries], axis=0) / (2 * sites)
         uncalled = np.bincount(gaps[:, 0] // 2, gaps[:, 2] - gaps[:, 1], count) == 2 * sites
         flags = []
         for person in range(count):
@@ -173,23 +175,25 @@ class Screener:
     def screen(self, people: Genotypes) -> Screening:
         """Judge people who are held whole."""
         numbers = range(len(people.sites.chromosomes))
-        return self.judge(people.samples, [self.sight(people.chromosome(n)) for n in numbers])
+        return self.judge(people.samples, [self.summarise(people.chromosome(n)) for n in numbers])
 
 
-def _all_gaps(sightings: Sequence[Sighting], regions: tuple[str, ...], faults: Array) -> Array:
+def _all_gaps(
+    summaries: Sequence[ChromosomeSummary], regions: tuple[str, ...], faults: Array
+) -> Array:
     """The gaps of all chromosomes end to end. A faulty chromosome is one gap."""
     column = {name: number for number, name in enumerate(regions, 1)}
     # A fault that a few chromosomes account for leaves the others their calls.
     shown = (faults[:, 1:] >= 0).sum(axis=1)
     everywhere = (faults[:, 0] >= 0) & ((shown == 0) | (2 * shown > len(regions)))
     parts, offset = [], 0
-    for seen in sightings:
-        here = column.get(seen.sites.chromosomes[0])
+    for summary in summaries:
+        here = column.get(summary.sites.chromosomes[0])
         faulty = everywhere if here is None else everywhere | (faults[:, here] >= 0)
         rows = haplotypes_of(np.flatnonzero(faulty))
-        whole = np.column_stack([rows, 0 * rows, 0 * rows + len(seen.sites)])
-        parts.append(replace_gaps(seen.gaps, whole) + np.array([0, offset, offset]))
-        offset += len(seen.sites)
+        whole = np.column_stack([rows, 0 * rows, 0 * rows + len(summary.sites)])
+        parts.append(replace_gaps(summary.gaps, whole) + np.array([0, offset, offset]))
+        offset += len(summary.sites)
     return in_order(np.concatenate(parts))
 
 

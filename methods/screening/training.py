@@ -3,14 +3,14 @@
 import numpy as np
 
 from laibench.core.arrays import slices
-from laibench.core.errors import InputError, some
+from laibench.core.errors import InputError, first_few
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
-from laibench.core.progress import log
 from laibench.methods.screening.faults import FAULTS
 from laibench.methods.screening.flags import NO_DATA
 from laibench.methods.screening.profile import profile_panel
 from laibench.methods.screening.screener import Screener, refuse_faulty
+from laibench.runtime.progress import log
 
 _PEOPLE_AT_ONCE = 512
 
@@ -29,6 +29,6 @@ def sound_people(cohort: Genotypes, panel: Panel, where: str) -> Genotypes:
         raise InputError(f"{where}: nobody in it has genotypes at the references' sites.")
     if not unsound.any():
         return cohort
-    names = some(np.array(cohort.samples)[unsound])
+    names = first_few(np.array(cohort.samples)[unsound])
     log.warning("%s: left out, for faulty or absent genotypes: %s.", where, names)
     return cohort.take_people(everybody[~unsound])

@@ -8,10 +8,10 @@ import numpy as np
 import tomli_w
 
 from laibench import api
-from laibench.core.meiosis import trace_pulse
 from laibench.core.tracts import Tracts
 from laibench.formats.maps import read_map
 from laibench.formats.tracts import write_tracts
+from laibench.genetics.meiosis import trace_pulse
 from tests.benchmarks.timing import METHODS, header, of_call, of_command, row, training_options
 
 GENOME = {

@@ -8,9 +8,9 @@ import tomli_w
 
 from laibench import api
 from laibench.core.genetic_map import GeneticMap
-from laibench.core.parallel import using_jobs
 from laibench.formats.dataset import write_dataset
 from laibench.formats.vcf_writer import write_genotypes
+from laibench.runtime.parallel import using_jobs
 from laibench.simulate.coalescent import simulate_chromosome
 from laibench.simulate.world import load_world, world_file
 from tests.benchmarks.timing import METHODS, header, of_call, of_command, row, training_options

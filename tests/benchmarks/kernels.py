@@ -4,9 +4,6 @@ import time
 
 import numpy as np
 
-from laibench.core.jit import kernel
-from laibench.core.parallel import using_jobs
-from laibench.core.simd import LANES, lanes, splat
 from laibench.methods.arches.graph import build_graph
 from laibench.methods.arches.references import References
 from laibench.methods.arches.settings import ArchesSettings
@@ -14,6 +11,9 @@ from laibench.methods.arches.window_model import WindowModel
 from laibench.methods.composition.string_kernel import as_blocks, string_kernel
 from laibench.methods.painter.copying import filtered_shares
 from laibench.methods.pair_hmm import Smoother, Transitions
+from laibench.methods.simd import LANES, lanes, splat
+from laibench.runtime.jit import kernel
+from laibench.runtime.parallel import using_jobs
 from tests.benchmarks.timing import header, row
 from tests.toys import drifted_haplotypes
 
@@ -74,7 +74,7 @@ def main(scratch):
         np.arange(17) * 200,
         rates,
     )
-    looks, shares = np.arange(3, 2000, 4), np.empty((500, 2, 16), "f4")
+    readouts, shares = np.arange(3, 2000, 4), np.empty((500, 2, 16), "f4")
     report(
         "copying filter",
         "a haplotype, donor and 8 sites",
@@ -82,7 +82,7 @@ def main(scratch):
         2 * donors.size,
         filtered_shares,
         *arguments,
-        looks,
+        readouts,
         shares,
     )
     model = WindowModel(

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from laibench.core.parallel import using_jobs
-from laibench.core.usage import measuring
 from laibench.core.windows import Windows
 from laibench.formats.maps import read_map
 from laibench.methods.model import train_model
 from laibench.methods.protocol import Layout, TrainingData, join_windows
 from laibench.methods.registry import find_method
+from laibench.runtime.parallel import using_jobs
+from laibench.runtime.usage import measuring
 from laibench.simulate.coalescent import simulate_chromosome
 from laibench.simulate.roles import Quota, assign_roles
 from laibench.simulate.world import load_world, world_file

@@ -15,13 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from laibench import api
-from laibench.core.parallel import using_jobs
 from laibench.core.tracts import Tracts
 from laibench.formats.ancestry import read_ancestry
 from laibench.formats.dataset import write_dataset
 from laibench.formats.vcf_writer import write_genotypes
 from laibench.methods.registry import find_method
 from laibench.panels.loading import PanelRequest, load_panel
+from laibench.runtime.parallel import using_jobs
 from tests.benchmarks.timing import (
     METHODS,
     SHARED,

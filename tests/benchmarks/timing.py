@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from laibench.core.usage import measuring
+from laibench.runtime.usage import measuring
 from tests.toys import command
 
 SHARED = Path(__file__).parents[3] / "shared"

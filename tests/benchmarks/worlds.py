@@ -3,9 +3,9 @@
 import numpy as np
 
 from laibench.core.fst import hudson_fst
-from laibench.core.parallel import using_jobs
 from laibench.formats.maps import read_map
 from laibench.panels.loading import PanelRequest, load_panel
+from laibench.runtime.parallel import using_jobs
 from laibench.simulate.coalescent import simulate_chromosome
 from laibench.simulate.world import load_world, world_file
 from tests.benchmarks.timing import SHARED, header, row

@@ -9,8 +9,8 @@ from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
 from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.panel import Panel
-from laibench.core.phase import apply_switches, draw_switches, find_switches, heterozygous
 from laibench.core.windows import Windows
+from laibench.genetics.phase import apply_switches, draw_switches, find_switches, heterozygous
 from tests.toys import even_sites, rows_of, toy
 
 TREE = Hierarchy.over("abcd", {"a": "ab", "b": "ab", "ab": "abc", "c": "abc", "unused": "x"})

@@ -13,7 +13,7 @@ from laibench.core.calls import Calls
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.windows import Windows
 from laibench.evaluate.baseline import TruePairs, baseline
-from laibench.evaluate.scoring import Examiner
+from laibench.evaluate.scoring import BatchScorer
 from laibench.evaluate.statistics import estimates
 from tests.toys import even_sites, frame_of
 
@@ -23,7 +23,7 @@ WINDOWS = Windows.of_size(SITES, 1)
 
 def examiner_of(labels):
     truth = WINDOWS.tracts(labels, [f"p{n}" for n in range(len(labels))], "ABC", True)
-    return Examiner(truth, truth, SITES, TREE, {})
+    return BatchScorer(truth, truth, SITES, TREE, {})
 
 
 def values(statistics):
@@ -63,12 +63,12 @@ def test_shares_are_means_over_people():
 
 def test_a_window_without_a_call_is_wrong_and_claims_no_confidence():
     # Everybody is C, the population that an index of -1 would pick.
-    examiner = examiner_of(np.full((2, 2, 4), 2))
+    scorer = examiner_of(np.full((2, 2, 4), 2))
     best = np.array([[[2, 2, 2, -1], [2, 2, -1, -1]], np.full((2, 4), -1)])
     posteriors = np.where(best[..., None] < 0, 1 / 3, [0.1, 0.1, 0.8])
     intervals = np.array([[[0, 0], [0, 0], [0.5, 1]], np.full((3, 2), np.nan)])
-    calls = Calls(examiner.truth.samples, TREE, WINDOWS, best, np.ones(2, bool), posteriors)
-    marks = examiner.mark(replace(calls, intervals=intervals), np.zeros(2, int), 1)
+    calls = Calls(scorer.truth.samples, TREE, WINDOWS, best, np.ones(2, bool), posteriors)
+    marks = scorer.score(replace(calls, intervals=intervals), np.zeros(2, int), 1)
     found = values(marks.statistics)
     assert found["diploid_concordance", ""] == 0.25
     assert found["called_share", "C"] == 5 / 16

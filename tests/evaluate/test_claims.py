@@ -47,8 +47,8 @@ def test_every_claim_names_a_setting_of_its_study(size):
     for side in (side for claim in load_claims() for side in claim.measurements):
         study = studies[side.study]
         names = {
-            study.setting_name(variant, condition)
-            for variant in study.variants
+            study.setting_name(setup, condition)
+            for setup in study.setups
             for condition in study.conditions
         }
         assert side.setting in names | {"first", "last", "winner"}

@@ -11,7 +11,7 @@ from laibench.core.calls import Calls
 from laibench.core.errors import InputError
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.windows import Windows
-from laibench.evaluate.scoring import Examiner
+from laibench.evaluate.scoring import BatchScorer
 from laibench.evaluate.statistics import estimates, ratio
 from laibench.evaluate.uncertainty import pairwise_differences, pool_replicates
 from tests.toys import even_sites, frame_of
@@ -121,7 +121,9 @@ def marked(**extra):
         posteriors,
         **extra,
     )
-    statistics = Examiner(truth, truth, sites, tree, {}).mark(calls, np.zeros(1, int), 1).statistics
+    statistics = (
+        BatchScorer(truth, truth, sites, tree, {}).score(calls, np.zeros(1, int), 1).statistics
+    )
     return (
         estimates(statistics, slice(None))
         .set_index(["level", "population", "metric"])["value"]

@@ -43,8 +43,8 @@ def test_a_method_that_calls_one_population_scores_the_baseline_and_is_named(exp
     results, report = exposed
     findings = Findings(results)
     score = findings.winners.set_index("method").loc["lazy", "value"]
-    assert findings.yardstick("baseline", "lazy") == pytest.approx(score)
-    assert findings.yardstick("chance", "lazy") < score - 0.2
+    assert findings.bound("baseline", "lazy") == pytest.approx(score)
+    assert findings.bound("chance", "lazy") < score - 0.2
     assert "| Baseline |" in report
     assert "Chance" not in report
     useless, lost = alerts(findings)
@@ -67,7 +67,7 @@ def test_a_method_has_one_colour_whatever_else_is_in_the_report(exposed):
     for method in ("composition", "lazy"):
         colour = "#" + bytes(round(255 * c) for c in method_colours([method])[method]).hex()
         for shown in (settings, settings[::-1], settings[settings["method"] == method]):
-            drawn = draw_figures(replace(exposed[0], settings=shown), ["cost"])
+            drawn = draw_figures(replace(exposed[0], settings=shown), slice(5, 6))
             assert colour in drawn["cost"]["svg"].decode()
     names = ["composition", "arches", "painter", "arches_paper", "flare", "lazy", "mine"]
     assert len(set(method_colours(names).values())) == len(names)
@@ -174,7 +174,7 @@ def test_results_without_a_baseline_show_chance_under_its_own_name(tmp_path):
     shutil.copy(Path(__file__).parents[1] / "data/format1/results.zip", tmp_path)
     results = api.report(tmp_path, jobs=1)
     report = (tmp_path / "report.md").read_text()
-    assert f"| {100 * Findings(results).yardstick('chance', 'composition'):.1f} |" in report
+    assert f"| {100 * Findings(results).bound('chance', 'composition'):.1f} |" in report
     assert "| Chance |" in report
     assert "Baseline" not in report
 
@@ -182,5 +182,5 @@ def test_results_without_a_baseline_show_chance_under_its_own_name(tmp_path):
 def test_old_admixture_on_real_sparse_sites(shared, tmp_path):
     results = api.run(shared / "faults/studies/short_tracts.toml", out=tmp_path / "out", jobs=1)
     findings = Findings(results)
-    assert findings.yardstick("baseline", "arches") == pytest.approx(0.64, abs=0.02)
+    assert findings.bound("baseline", "arches") == pytest.approx(0.64, abs=0.02)
     assert {pair.cause for pair in confused_pairs(findings)} == {Cause.SHORT_TRACTS}

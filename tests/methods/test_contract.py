@@ -9,10 +9,10 @@ import pytest
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
-from laibench.core.parallel import using_jobs
 from laibench.methods.model import load_model, train_model
 from laibench.methods.protocol import TrainingData
-from laibench.methods.registry import BUILT_IN, built_in_method
+from laibench.methods.registry import BUILT_IN, python_method
+from laibench.runtime.parallel import using_jobs
 from tests.toys import PARENTS, concordance, toy, unphased, with_alleles
 
 CASES = [*((name, "default") for name in BUILT_IN), ("composition", "paper"), ("arches", "paper")]
@@ -20,7 +20,7 @@ every_method = pytest.mark.parametrize("name", BUILT_IN)
 
 
 def train(name, data=None, path=None, jobs=2, **settings):
-    parsed = built_in_method(name).settings_type(**settings)
+    parsed = python_method(name).settings_type(**settings)
     with using_jobs(jobs):
         return train_model(name, data or TrainingData(toy().panel), parsed, 1, path=path)
 

@@ -6,7 +6,7 @@ from laibench.core.panel import Panel
 from laibench.methods.folds import FOLDS, panel_folds
 from laibench.methods.model import train_model
 from laibench.methods.protocol import TrainingData
-from laibench.methods.registry import built_in_method
+from laibench.methods.registry import python_method
 from tests.toys import even_sites
 
 SITES = even_sites(4000, 40)
@@ -37,7 +37,7 @@ def test_a_family_larger_than_a_fold_is_cut_as_little_as_it_can_be():
 
 def test_relatives_do_not_make_held_out_references_look_easy():
     panel = twin_populations(np.arange(60).reshape(-1, 2).tolist())
-    settings = built_in_method("composition").settings_type()
+    settings = python_method("composition").settings_type()
     held_out = train_model("composition", TrainingData(panel), settings, 1).parts[0].held_out
     right = held_out["reference_calls"] == held_out["reference_truth"]
     assert right.mean() == pytest.approx(0.5, abs=0.05)

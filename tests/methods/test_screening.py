@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from laibench import api
 from laibench.core.gaps import find_gaps, sites_with_data
 from laibench.core.genotypes import Genotypes
-from laibench.core.kinship import related_pairs
 from laibench.core.panel import Panel
 from laibench.core.windows import Windows
 from laibench.formats.vcf_writer import write_genotypes
+from laibench.genetics.kinship import related_pairs
 from laibench.methods.painter.recruits import own_donors
 from tests.toys import even_sites, renamed, toy, toy_study, with_alleles
 
@@ -170,9 +170,7 @@ def test_painter_never_copies_a_persons_own_recruit(stored):
     assert len(barred) == len(part.parameters["recruit_place"]) > 20
     # Their own haplotypes would take nearly all the copying, and so be as sure as can be.
     shares = [
-        model.method.evidence(replace(part, parameters=parameters), cohort, model.settings)[
-            "shares"
-        ]
+        model.pipeline.evidence(replace(part, parameters=parameters), cohort)["shares"]
         for parameters in (
             part.parameters,
             {key: value for key, value in part.parameters.items() if "recruit" not in key},

@@ -7,9 +7,9 @@ import pytest
 from laibench import api
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
-from laibench.core.meiosis import trace_pedigree
 from laibench.core.panel import Panel
 from laibench.formats.labels import read_labels
+from laibench.genetics.meiosis import trace_pedigree
 from laibench.panels.loading import PanelRequest, load_panel
 from laibench.panels.relatives import find_relatives, people_to_drop
 from tests.toys import even_sites

@@ -9,8 +9,8 @@ from laibench import api
 from laibench.core.errors import InputError
 from laibench.core.fst import hudson_fst
 from laibench.core.genetic_map import GeneticMap
-from laibench.core.phase import heterozygous
 from laibench.formats.tracts import read_tracts
+from laibench.genetics.phase import heterozygous
 from laibench.simulate.breeding import breed
 from laibench.simulate.coalescent import simulate_chromosome
 from laibench.simulate.degradation import Degradation, with_wrong_labels
@@ -32,13 +32,13 @@ metadata: {laibench: {chromosome_mb: {scaffold_a: 4, scaffold_b: 3}}}
 """
 
 
-def brood_of(sites, **design):
+def breed_design(sites, **design):
     groups = groups_of(Design(**design), POPULATIONS, WorldNotes(), [("East", "West")])
     return breed(groups, sites, POOLS, "test", 1)
 
 
-def ancestry_of(brood):
-    return brood.mosaic.paint(np.arange(240) // 80)
+def ancestry_of(bred_people):
+    return bred_people.mosaic.paint(np.arange(240) // 80)
 
 
 @pytest.mark.parametrize(
@@ -79,46 +79,46 @@ def test_roles_are_disjoint_and_smaller_panels_nest():
 
 
 def test_pairs_have_one_minor_founder():
-    brood = brood_of(even_sites(100, 200, "abcd"), design="pairs", people=200)
-    minor = (ancestry_of(brood) == 0).reshape(800, 2, -1)
+    bred_people = breed_design(even_sites(100, 200, "abcd"), design="pairs", people=200)
+    minor = (ancestry_of(bred_people) == 0).reshape(800, 2, -1)
     assert not minor[:, 1].any()
-    by_level = pd.Series(minor.mean(axis=(1, 2))).groupby(brood.people["level"]).mean()
+    by_level = pd.Series(minor.mean(axis=(1, 2))).groupby(bred_people.people["level"]).mean()
     assert by_level.to_dict() == pytest.approx(
         {"50%": 0.5, "25%": 0.25, "12.5%": 0.125, "6.25%": 0.0625}, abs=0.012
     )
 
 
 def test_unadmixed_people_have_two_different_founders():
-    brood = brood_of(even_sites(50, 100), design="single", people=30)
-    founder = brood.mosaic.paint(np.arange(240) // 2)
+    bred_people = breed_design(even_sites(50, 100), design="single", people=30)
+    founder = bred_people.mosaic.paint(np.arange(240) // 2)
     assert (founder[::2] != founder[1::2]).all()
-    assert (ancestry_of(brood) == np.repeat([0, 1, 2], 60)[:, None]).all()
-    assert brood.founder_use.to_numpy().tolist() == [["single", 180, 30]]
+    assert (ancestry_of(bred_people) == np.repeat([0, 1, 2], 60)[:, None]).all()
+    assert bred_people.founder_use.to_numpy().tolist() == [["single", 180, 30]]
 
 
 def test_the_users_pedigree_keeps_families_together(tmp_path):
     (tmp_path / "a.fam").write_text(
         "f dad 0 0 1 East\nf mum 0 0 2 -9\nf kid dad mum 1 -9\nf grand kid mum 1 -9\n"
     )
-    brood = brood_of(
+    bred_people = breed_design(
         even_sites(200, 300),
         design="pedigree",
         fam=str(tmp_path / "a.fam"),
         founders={"mum": "West"},
     )
-    source = brood.mosaic.paint(np.arange(240))
-    assert brood.people["sample"].tolist() == ["pedigree_00_kid", "pedigree_00_grand"]
-    assert ancestry_of(brood)[:2, 0].tolist() == [0, 2]
+    source = bred_people.mosaic.paint(np.arange(240))
+    assert bred_people.people["sample"].tolist() == ["pedigree_00_kid", "pedigree_00_grand"]
+    assert ancestry_of(bred_people)[:2, 0].tolist() == [0, 2]
     assert ((source[2] == source[0]) | (source[2] == source[1])).all()
 
 
 def queries_of(reference=None, **faults):
     source = toy().everybody.chromosome(0)
-    brood = brood_of(source.genotypes.sites, design="latino", people=30)
+    bred_people = breed_design(source.genotypes.sites, design="latino", people=30)
     degradation = Degradation(**{"genotype_error": 0, "switch_rate": 0} | faults)
     return make_queries(
-        source, brood.mosaic, brood.people["sample"].tolist(), degradation, reference, 1
-    ), brood
+        source, bred_people.mosaic, bred_people.people["sample"].tolist(), degradation, reference, 1
+    ), bred_people
 
 
 def at_sites(tracts):
@@ -127,8 +127,8 @@ def at_sites(tracts):
 
 
 def test_every_allele_is_its_founders_and_the_truth_is_that_founders_population():
-    queries, brood = queries_of()
-    source = brood.mosaic.paint(np.arange(240))
+    queries, bred_people = queries_of()
+    source = bred_people.mosaic.paint(np.arange(240))
     assert (
         queries.genotypes.alleles() == toy().everybody.genotypes.alleles()[source, np.arange(1200)]
     ).all()

@@ -99,10 +99,10 @@ def test_a_value_set_from_outside_counts(called, tmp_path):
 
 
 def test_a_class_from_a_notebook_is_run_anew_when_it_changes(called):
-    cells = {"__name__": "__main__"}
-    exec(METHOD + CHOOSING, cells)
-    for cells["CHOICE"] in (1, 2):
-        assert called(cells["Constant"]) == cells["CHOICE"]
+    runs = {"__name__": "__main__"}
+    exec(METHOD + CHOOSING, runs)
+    for runs["CHOICE"] in (1, 2):
+        assert called(runs["Constant"]) == runs["CHOICE"]
 
 
 def test_a_class_from_a_script_runs_on_workers_and_is_cached(toy_files, tmp_path):
@@ -193,7 +193,7 @@ def test_a_library_counts_if_the_stage_uses_it(simulation_keys, tmp_path, librar
 
 def test_our_own_code_counts_but_not_its_progress_bars(simulation_keys, tmp_path):
     copy = shutil.copytree(Path(laibench.__file__).parent, tmp_path / "laibench")
-    with (copy / "core/progress.py").open("a") as stream:
+    with (copy / "runtime/progress.py").open("a") as stream:
         stream.write("# edited\n")
     edit = f"open({str(copy / 'simulate/coalescent.py')!r}, 'a').write('# edited')\n"
     again = "try:\n    keys()\nexcept Exception as error:\n    print(error)"

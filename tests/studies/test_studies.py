@@ -140,10 +140,10 @@ def test_built_in_studies_are_valid_however_they_are_saved(name, tmp_path):
     text = re.sub(r"(?m)^\w+(?= =)", lambda key: key[0].upper(), api.init(name))
     (tmp_path / "s.toml").write_text("\ufeff" + text, "utf-8", newline="\r\n")
     ours, theirs = (parse_study(read_study_table(path), "") for path in (name, tmp_path / "s.toml"))
-    assert (ours.source, ours.designs, ours.variants) == (
+    assert (ours.source, ours.designs, ours.setups) == (
         theirs.source,
         theirs.designs,
-        theirs.variants,
+        theirs.setups,
     )
 
 

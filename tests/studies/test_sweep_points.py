@@ -84,7 +84,7 @@ def test_roles_are_the_numbers_used(toy_files, caplog, source, tables, roles):
 
 def command_of(study, too_small=()):
     parsed = parse_study(study, "")
-    return shlex.split(train_command(parsed.variants[0], data_options(parsed, too_small)))
+    return shlex.split(train_command(parsed.setups[0], data_options(parsed, too_small)))
 
 
 def test_the_train_command_covers_the_chromosomes_that_the_study_left_out(

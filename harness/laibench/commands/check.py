@@ -67,7 +67,34 @@ def check(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Verdict:
-    """Run a fixed study and compare it with the baseline. `seed` goes to the methods alone."""
+    """Run a fixed study, and compare each method's accuracy with a baseline.
+
+    Parameters
+    ----------
+    baseline
+        The JSON file to compare with, or to write.
+    study
+        As for `run`.
+    update
+        Write the baseline, in place of comparing with it.
+    out
+        The folder for report.md, junit.xml and check.json.
+    seed
+        For the methods alone. The data stay the same.
+    max_slowdown
+        Also fail if a method's CPU time is over this multiple of the baseline's.
+    jobs, scheduler
+        As for `run`.
+
+    Returns
+    -------
+    The verdict. A regression raises nothing: see its `status`.
+
+    Raises
+    ------
+    LaibenchError
+        If a task fails while the baseline is being updated.
+    """
     path = Path(baseline)
     old = None if update and not path.exists() else Baseline.load(path)
     resolved = replace(resolve_study(study, None, None, None, {}), tunes=False)

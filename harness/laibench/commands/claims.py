@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from laibench.core.progress import log
 from laibench.evaluate.claims.rules import load_claims
 from laibench.evaluate.report.document import write_report
 from laibench.formats.folder import output_folder
 from laibench.formats.table import write_for_spreadsheet
 from laibench.panels.cohorts import PathName
+from laibench.runtime.progress import log
 from laibench.studies.claim_studies import claim_studies
 from laibench.studies.collect import collect_results
 from laibench.studies.plan import plan_study, unavailable_tools
@@ -19,8 +19,16 @@ from laibench.studies.running import open_runner
 
 
 @dataclass(frozen=True)
-class Verdicts:
-    """`table` has the columns group, claim, verdict, value, low and high."""
+class ClaimResults:
+    """What `claims` found.
+
+    Attributes
+    ----------
+    table
+        A row a claim: group, claim, verdict, value, low and high.
+    failures
+        One line for each task that failed.
+    """
 
     table: pd.DataFrame
     failures: list[str]
@@ -32,8 +40,23 @@ def claims(
     out: PathName = "claims",
     jobs: int | None = None,
     scheduler: str | None = None,
-) -> Verdicts:
-    """Test the papers' claims, and write the report."""
+) -> ClaimResults:
+    """Test the two papers' claims on simulated worlds, and write a report.
+
+    Parameters
+    ----------
+    size
+        `quick` only shows that everything runs. `standard` takes about an hour, and `paper` needs
+        a cluster.
+    out
+        The folder for the report and the tables.
+    jobs, scheduler
+        As for `run`.
+
+    Returns
+    -------
+    Each claim's verdict, and any failed tasks.
+    """
     from laibench.evaluate.claims.figures import draw_claim_figures  # seaborn is slow to import.
     from laibench.evaluate.claims.report import claim_blocks
 
@@ -45,7 +68,7 @@ def claims(
             notes += [
                 f"Claims that need {tool} were not tested: {why}." for tool, why in skipped.items()
             ]
-            if any(variant.name not in skipped for variant in study.variants):
+            if any(setup.name not in skipped for setup in study.setups):
                 plans[name] = plan_study(study, runner)
         log.info("%s studies, %s tasks.", len(plans), f"{len(runner.graph.tasks):,}")
         runner.run_all()
@@ -65,4 +88,4 @@ def claims(
         write_for_spreadsheet(table, draft.path / "claims.csv")
         write_for_spreadsheet(next(iter(results.values())).runtime, draft.path / "runtime.csv")
         draft.manifest = {"size": size, "failures": failures}
-    return Verdicts(table, failures)
+    return ClaimResults(table, failures)

@@ -9,12 +9,32 @@ from laibench.studies.study import study_file
 
 
 def init(name: str = "quick") -> str:
-    """The text of a built-in study, to start one's own from."""
+    """The text of a built-in study, to start one's own from.
+
+    Parameters
+    ----------
+    name
+        `quick`, `sweep` or `check`.
+
+    Returns
+    -------
+    Commented TOML.
+    """
     return study_file(name).read_text("utf-8")
 
 
 def cache(*, clear: bool = False) -> pd.DataFrame:
-    """What the cache holds, or held before it was cleared: columns stage, entries and megabytes."""
+    """Show or empty the cache of worlds and stage results.
+
+    Parameters
+    ----------
+    clear
+        Delete laibench's entries. Other files in the folder stay.
+
+    Returns
+    -------
+    What it holds, or held before it was cleared: columns stage, entries and megabytes.
+    """
     store, rows = Cache.default(), []
     for path, stage in store.files().items():
         with suppress(FileNotFoundError):  # Another run may have finished or cleared it.

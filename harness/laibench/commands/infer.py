@@ -13,11 +13,8 @@ import pandas as pd
 from laibench.commands.options import as_names
 from laibench.core.arrays import Array, slices
 from laibench.core.calls import Calls
-from laibench.core.errors import InputError, some, unknown
+from laibench.core.errors import InputError, check_known, first_few
 from laibench.core.genotypes import Genotypes, require_phase
-from laibench.core.parallel import using_jobs
-from laibench.core.progress import log, progress_bar
-from laibench.core.simd import LANES
 from laibench.core.tracts import Tracts
 from laibench.formats.call_folder import FORMATS, CallFolder
 from laibench.formats.folder import output_folder
@@ -26,9 +23,12 @@ from laibench.formats.tracts import read_tracts
 from laibench.methods.model import Model, load_model
 from laibench.methods.screening.flags import MEANINGS, NO_DATA, REFERENCE, REFERENCE_KIN
 from laibench.methods.screening.screener import Screening, refuse_faulty
+from laibench.methods.simd import LANES
 from laibench.panels.alignment import Alignment
 from laibench.panels.cohorts import GenotypeSource, PathName, open_cohort
 from laibench.panels.loading import counted
+from laibench.runtime.parallel import using_jobs
+from laibench.runtime.progress import log, progress_bar
 
 # A batch's evidence and posteriors are kept near this many values.
 _VALUES_IN_A_BATCH = 2**27
@@ -37,7 +37,19 @@ _MOST_IN_A_BATCH = 512
 
 @dataclass(frozen=True)
 class Inference:
-    """The calls, in memory or, if `folder` is set, read from it when asked for."""
+    """The calls, in memory or, if `folder` is set, read from it when asked for.
+
+    Attributes
+    ----------
+    samples, populations
+        In the order of the posteriors' axes.
+    windows
+        Each window's chrom, first_bp and last_bp.
+    people
+        Each person's sample, missing, fit, flag and match, as in people.tsv.
+    folder
+        Where the calls were written, if they were.
+    """
 
     samples: tuple[str, ...]
     populations: tuple[str, ...]
@@ -48,6 +60,7 @@ class Inference:
 
     @cached_property
     def tracts(self) -> pd.DataFrame:
+        """Columns sample, haplotype, chrom, first_bp, last_bp and population."""
         if self.folder:
             frame = read_tracts(self.folder / "tracts.tsv").to_frame()
             return frame.assign(sample=frame["sample"].cat.set_categories(self.samples))
@@ -55,6 +68,7 @@ class Inference:
 
     @cached_property
     def proportions(self) -> pd.DataFrame:
+        """Columns sample, population and proportion, and low and high if there are intervals."""
         if self.folder:
             frame = pd.read_csv(self.folder / "proportions.tsv", sep="\t")
             return frame.assign(
@@ -64,20 +78,23 @@ class Inference:
         return pd.concat([calls.proportions() for calls in self._batches], ignore_index=True)
 
     @cached_property
-    def posteriors(self) -> Array:
-        """Shape (people, 2, windows, populations)."""
-        if self.folder:
+    def posteriors(self) -> Array | None:
+        """Shape (people, 2, windows, populations), or None for a method that gives none."""
+        if self.folder and (self.folder / "posteriors.parquet").exists():
             names = [f"P({name})" for name in self.populations]
             table = pd.read_parquet(self.folder / "posteriors.parquet", columns=names)
             return table.to_numpy().reshape(len(self.samples), 2, len(self.windows), -1)
-        return np.concatenate([c.posteriors for c in self._batches if c.posteriors is not None])
+        parts = [calls.posteriors for calls in self._batches if calls.posteriors is not None]
+        return np.concatenate(parts) if parts else None
 
 
 def _preflight(model: Model, aligned: Alignment) -> dict[str, Any]:
     cohort, notes = aligned.cohort, [*model.header.preflight.get("notes", ())]
     shared = set(aligned.chromosomes)
     if absent := [name for c, name in enumerate(model.sites.chromosomes) if c not in shared]:
-        notes.append(f"The query lacks chromosome {some(absent, 30)}, so there are no calls on it.")
+        notes.append(
+            f"The query lacks chromosome {first_few(absent, 30)}, so there are no calls on it."
+        )
     if model.header.profile is None:
         notes.append("This model holds no genotypes to check people against. Train it again.")
     log.info("People: %s. Sites: %s.", f"{len(cohort.samples):,}", counted(aligned.counts))
@@ -101,7 +118,7 @@ def _note_flags(screenings: list[Screening], preflight: dict[str, Any]) -> None:
             for flag in flags:
                 flagged.setdefault(flag, []).append(sample)
     for flag, samples in flagged.items():
-        note = f"{len(samples):,} of the people {MEANINGS[flag]}: {some(samples)}."
+        note = f"{len(samples):,} of the people {MEANINGS[flag]}: {first_few(samples)}."
         log.warning("%s", note)
         preflight["notes"].append(note)
     preflight["also_references"] = sorted(
@@ -164,22 +181,51 @@ def infer(
     settings: Mapping[str, Any] | None = None,
     format: str | Sequence[str] = "tracts",
     out: PathName | None = None,
+    method: str | type | None = None,
     jobs: int | None = None,
 ) -> Inference:
-    """Call ancestry. With `out`, people are streamed to files and memory stays flat."""
+    """Check a cohort against a model, and call its local ancestry.
+
+    Parameters
+    ----------
+    model
+        A model, or the path of a saved one.
+    query
+        VCF or BCF files, `Genotypes` or a tree sequence. They are matched to the model's sites by
+        position and alleles. Only `arches` takes unphased genotypes.
+    settings
+        Changes to the settings that come after training, such as `threshold`.
+    format
+        Further files to write to `out`: any of `rfmix`, `flare` and `bed`.
+    out
+        A folder for the calls. People are then streamed to it, and memory stays flat.
+    method
+        As for `load_model`.
+    jobs
+        The cores to use. The default is all. Results do not depend on it.
+
+    Returns
+    -------
+    The tracts, proportions and posteriors, and each person's fit and flags.
+
+    Raises
+    ------
+    InputError
+        If the query shares too few sites, lacks a phase that the method needs, or seems filled
+        with REF or inverted.
+    """
     formats = {name.casefold() for name in as_names(format)}
-    if others := sorted(formats - set(FORMATS)):
-        raise unknown("format", others[0], FORMATS)
+    check_known("format", formats, FORMATS)
     with using_jobs(jobs), ExitStack() as stack:
         inputs = [model, query]
-        model = model if isinstance(model, Model) else load_model(Path(model))
+        model = model if isinstance(model, Model) else load_model(model, method)
         model = model.with_settings(settings) if settings else model
         draft = None
         if out is not None:
             draft = stack.enter_context(output_folder(Path(out), "infer", inputs))
         cohort = stack.enter_context(open_cohort(query, autosomes=model.sites.chromosomes))
         aligned = Alignment.of(cohort, model.sites)
-        if model.method.needs_phase:
+        if model.pipeline.method.needs_phase:
             require_phase(cohort.samples, cohort.phased, model.header.method, cohort.where)
         preflight, screenings, batches = _preflight(model, aligned), list[Screening](), []
         called = _call_batches(model, aligned, screenings)

@@ -8,7 +8,25 @@ from laibench.panels.loading import LabelSource, PanelRequest
 
 
 class PanelOptions(TypedDict, total=False):
-    """What is taken wherever labels are. docs/inputs.md explains each."""
+    """The keywords that are taken wherever labels are.
+
+    Attributes
+    ----------
+    map
+        Genetic map files, `GRCh37`, `GRCh38` or `flat:RATE` in cM/Mb. The default is 1 cM/Mb.
+    exclude
+        Populations to leave out.
+    merge
+        Populations to join, each written as `CHB,CHD=Han`.
+    hierarchy
+        A file with rows of child and parent, in place of the labels' region column.
+    label_column
+        The name or number of the labels' population column.
+    chromosomes
+        The only chromosomes to use.
+    thin_cm
+        Keep only the commonest site in each stretch of this length.
+    """
 
     map: PathNames | None
     exclude: Sequence[str]

@@ -13,10 +13,7 @@ from laibench.commands.options import PanelOptions, panel_request
 from laibench.core.errors import InputError
 from laibench.core.fst import hudson_fst
 from laibench.core.hierarchy import Hierarchy
-from laibench.core.kinship import related_threshold_cm
 from laibench.core.panel import Panel
-from laibench.core.parallel import using_jobs
-from laibench.core.progress import log
 from laibench.evaluate.report.cells import percent
 from laibench.evaluate.report.document import (
     Block,
@@ -29,11 +26,14 @@ from laibench.evaluate.report.document import (
 )
 from laibench.formats.folder import output_folder
 from laibench.formats.table import write_for_spreadsheet
+from laibench.genetics.kinship import related_threshold_cm
 from laibench.methods.folds import FOLDS
 from laibench.panels.admixture import find_admixture
 from laibench.panels.cohorts import GenotypeSource, PathName
 from laibench.panels.loading import LabelSource, load_panel, preflight_lines
 from laibench.panels.relatives import find_relatives, people_to_drop
+from laibench.runtime.parallel import using_jobs
+from laibench.runtime.progress import log
 
 _FLAGS = {
     "duplicate": "Duplicates",
@@ -46,7 +46,19 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class Inspection:
-    """`people` has each person's flags and coordinates; `kept` marks the curated panel."""
+    """What `panel` found.
+
+    Attributes
+    ----------
+    people
+        Each person's flags and coordinates. `kept` marks the curated panel.
+    relatives
+        The related pairs: first, second, shared_cm and duplicate.
+    fst
+        Hudson's Fst between the populations.
+    hierarchy
+        A suggested region for each population that has close neighbours.
+    """
 
     people: pd.DataFrame
     relatives: pd.DataFrame

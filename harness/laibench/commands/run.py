@@ -35,6 +35,7 @@ def run(
     labels: "LabelSource | None" = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    debug: bool = False,
     **options: Unpack[PanelOptions],
 ) -> Results:
     """Simulate, train, infer, score and report.
@@ -55,6 +56,8 @@ def run(
         The cores to use. The default is all.
     scheduler
         The address of a dask cluster to run on.
+    debug
+        Run every task in this process, and raise the first failure for a debugger.
     options
         `map`, `exclude`, `merge`, `hierarchy`, `label_column`, `chromosomes` and `thin_cm`.
 
@@ -70,7 +73,7 @@ def run(
     resolved = resolve_study(study, seed, panel, labels, options)
     with (
         output_folder(Path(out), "run", [study, resolved.table]) as draft,
-        open_runner(jobs, scheduler) as runner,
+        open_runner(jobs, scheduler, debug=debug) as runner,
     ):
         results = run_study(resolved, runner)[1]
         write_tables(draft.path, results)
@@ -88,7 +91,17 @@ def dry_run(
     jobs: int | None = None,
     **options: Unpack[PanelOptions],
 ) -> pd.DataFrame:
-    """A study's tasks: columns stage, task and cached. A panel is read, and nothing else is run."""
+    """List a study's tasks. A panel is read, and nothing else is run.
+
+    Parameters
+    ----------
+    study, seed, panel, labels, jobs, options
+        As for `run`.
+
+    Returns
+    -------
+    Columns stage, task and cached.
+    """
     with open_runner(jobs) as runner:
         announce(plan_study(resolve_study(study, seed, panel, labels, options), runner))
         rows = [
@@ -99,12 +112,33 @@ def dry_run(
 
 
 def load_results(folder: PathName) -> Results:
-    """The tables that `run` stored in `folder`."""
+    """Open the tables of a finished run, of this release or an earlier one.
+
+    Parameters
+    ----------
+    folder
+        The run's `out`.
+
+    Returns
+    -------
+    What `run` returned.
+    """
     return stored.load_results(Path(folder))
 
 
 def report(folder: PathName, *, jobs: int | None = None) -> Results:
     """Redraw a run's report from its stored results. Files of the user's in the folder stay.
+
+    Parameters
+    ----------
+    folder
+        The run's `out`.
+    jobs
+        As for `run`.
+
+    Returns
+    -------
+    What `run` returned.
 
     Raises
     ------

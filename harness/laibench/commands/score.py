@@ -13,16 +13,15 @@ import numpy as np
 import pandas as pd
 
 from laibench.core.arrays import Array
-from laibench.core.errors import InputError, some, unknown
+from laibench.core.errors import InputError, first_few, unknown
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME
-from laibench.core.parallel import using_jobs
-from laibench.core.progress import log
 from laibench.core.sites import chromosome_key
 from laibench.core.tracts import Tracts
-from laibench.evaluate.ruler import Ruler, Weight
+from laibench.evaluate.length_scale import LengthScale, Weight
 from laibench.evaluate.scoring import score_tracts
 from laibench.evaluate.statistics import estimates
 from laibench.evaluate.uncertainty import pool_replicates
+from laibench.evaluate.units import NEEDS_MAP
 from laibench.formats.ancestry import is_haptools, read_ancestry
 from laibench.formats.folder import MANIFEST
 from laibench.formats.maps import read_map
@@ -30,7 +29,9 @@ from laibench.formats.segments import close_ends
 from laibench.formats.table import tidy
 from laibench.formats.tracts import join_files, tracts_from_frame
 from laibench.formats.vcf import read_positions
-from laibench.panels.cohorts import PathName, PathNames, as_paths
+from laibench.panels.cohorts import GenotypeSource, PathName, PathNames, as_paths, open_cohort
+from laibench.runtime.parallel import using_jobs
+from laibench.runtime.progress import log
 
 # Between files, the calls' phase may differ from the truth's by switch errors that we cannot see.
 _NEEDS_ONE_PHASE = "haploid_accuracy"
@@ -42,7 +43,19 @@ _Source: TypeAlias = Path | pd.DataFrame
 
 @dataclass(frozen=True)
 class Score:
-    """`metrics` has the columns population, metric, value, low and high; intervals cover people."""
+    """What `score` found. `found["recall"]` looks a metric up in `as_dict()`.
+
+    Attributes
+    ----------
+    weight
+        What length was counted in: `bp`, `cm` or `sites`.
+    metrics
+        Columns population (empty for all), metric, value, and the 95% interval over people.
+    people
+        Each person's concordance.
+    confusion
+        Haplotype length by true population (rows) and called one. The last column is no call.
+    """
 
     weight: str
     metrics: pd.DataFrame
@@ -77,7 +90,7 @@ def _read(source: _Source) -> Tracts:
 
 
 def _name(sources: list[_Source]) -> str:
-    return some((source if isinstance(source, Path) else "the table" for source in sources), 3)
+    return first_few((source if isinstance(source, Path) else "the table" for source in sources), 3)
 
 
 def _join(sources: list[_Source], parts: list[Tracts]) -> Tracts:
@@ -103,9 +116,9 @@ def _refuse_references(calls: Path, truth: Tracts) -> None:
     seen = _noted_by_infer(calls, "preflight", "also_references")
     if scored := sorted(set(seen) & set(truth.samples)):
         raise InputError(
-            f"{calls}: {some(scored)} were both references and queries, or are close relatives of "
-            "references, which inflates accuracy. Remove them from the truth, or train without "
-            "those references."
+            f"{calls}: {first_few(scored)} were both references and queries, or are close "
+            "relatives of references, which inflates accuracy. Remove them from the truth, or "
+            "train without those references."
         )
 
 
@@ -133,34 +146,41 @@ def _read_truth(source: _Source, calls: Tracts, sites: Mapping[str, Array]) -> T
     return truth if len(people) == len(truth.samples) else truth.take_people(people)
 
 
-def _check_map(ruler: Ruler, truth: Tracts) -> None:
-    if ruler.genetic_map is None:
+def _check_map(length_scale: LengthScale, truth: Tracts) -> None:
+    if length_scale.genetic_map is None:
         return
-    ruler.genetic_map.check_covers(truth.chromosomes)
+    length_scale.genetic_map.check_covers(truth.chromosomes)
     for number, rows in pd.Series(truth.chromosome).groupby(truth.chromosome).indices.items():
         name = truth.chromosomes[cast(int, number)]
         first_bp, last_bp = truth.first_bp[rows].min(), truth.last_bp[rows].max()
-        sites = (ruler.positions or {}).get(chromosome_key(name))
+        sites = (length_scale.positions or {}).get(chromosome_key(name))
         if sites is None:
-            ruler.genetic_map.check_stretch(name, first_bp, last_bp)
+            length_scale.genetic_map.check_stretch(name, first_bp, last_bp)
             continue
         sites = sites[(first_bp <= sites) & (sites <= last_bp)]
-        if len(sites) and (beyond := ruler.genetic_map.check_sites(name, sites)):
+        if len(sites) and (beyond := length_scale.genetic_map.check_sites(name, sites)):
             log.info("Sites beyond the map's ends on chromosome %s: %s.", name, f"{beyond:,}")
 
 
-def _ruler(weight: str | None, maps: list[Path], sites: list[Path]) -> Ruler:
+def _length_scale(
+    weight: str | None, maps: list[Path], sites: GenotypeSource | None
+) -> LengthScale:
     weight = (weight or ("sites" if sites else "cm" if maps else "bp")).casefold()
     if weight not in get_args(Weight):
         raise unknown("weight", weight, get_args(Weight))
     if (weight == "cm" and not maps) or (weight == "sites" and not sites and not maps):
         raise InputError(f"--weight {weight} needs {'--map' if weight == 'cm' else '--sites'}.")
     genetic_map = read_map(maps) if maps else None
-    positions = read_positions(sites) if sites else None
+    positions: Mapping[str, Array] | None = None
+    if isinstance(sites, str | PathLike | Sequence):
+        positions = read_positions(as_paths(sites)) if sites else None
+    elif sites is not None:
+        with open_cohort(sites) as cohort:
+            positions = LengthScale.of(cohort.sites).positions
     if weight == "sites" and genetic_map is not None and positions is None:
         log.warning("With no --sites, the map's positions are counted as the sites.")
         positions = {key: line[0] for key, line in genetic_map.points.items()}
-    return Ruler(cast(Weight, weight), positions, genetic_map)
+    return LengthScale(cast(Weight, weight), positions, genetic_map)
 
 
 def score(
@@ -168,7 +188,7 @@ def score(
     truth: Ancestry,
     calls: Ancestry,
     map: PathNames | None = None,
-    sites: PathNames | None = None,
+    sites: GenotypeSource | None = None,
     weight: str | None = None,
     same_phase: bool = False,
     jobs: int | None = None,
@@ -182,7 +202,7 @@ def score(
     map
         Genetic map files, `GRCh37`, `GRCh38` or `flat:RATE`.
     sites
-        VCF or BCF files whose records are the sites to count.
+        VCF or BCF files, or genotypes in memory, whose records are the sites to count.
     weight
         `bp`, `cm` or `sites`. The default is sites if they are given, else cM with a map, else bp.
     same_phase
@@ -203,20 +223,22 @@ def score(
     """
     truths, callsets = _sources(truth, "--truth"), _sources(calls, "--calls")
     with using_jobs(jobs):
-        ruler = _ruler(weight, as_paths(map), as_paths(sites))
+        length_scale = _length_scale(weight, as_paths(map), sites)
         called = _join(callsets, [_read_calls(source) for source in callsets])
-        positions = ruler.positions if sites and ruler.positions else {}
+        positions = length_scale.positions if sites and length_scale.positions else {}
         true = _join(truths, [_read_truth(source, called, positions) for source in truths])
         for source in callsets:
             if isinstance(source, Path):
                 _refuse_references(source, true)
         if true.chromosomes == (UNNAMED_CHROMOSOME,) and len(called.chromosomes) == 1:
             true = replace(true, chromosomes=called.chromosomes)
-        _check_map(ruler, true)
+        _check_map(length_scale, true)
         uncalled = set(np.delete(called.samples, np.unique(called.person)).tolist())
         if uncalled := uncalled & set(true.samples):
-            log.warning("%s have no tracts in the calls, and score zero.", some(sorted(uncalled)))
-        scores = score_tracts(true, called, ruler, _name(callsets))
+            log.warning(
+                "%s have no tracts in the calls, and score zero.", first_few(sorted(uncalled))
+            )
+        scores = score_tracts(true, called, length_scale, _name(callsets))
     if not scores.confusion.any():
         raise InputError(
             "the truth covers nothing that counts. Check that --sites and --map fit its build."
@@ -225,14 +247,14 @@ def score(
         statistic
         for statistic in scores.statistics
         if (same_phase or statistic.metric != _NEEDS_ONE_PHASE)
-        and (ruler.genetic_map or not statistic.metric.lower().endswith(("cm", "morgan")))
+        and (length_scale.genetic_map or statistic.metric not in NEEDS_MAP)
     ]
     rows = estimates(statistics, slice(None)).assign(replicate=1, people=len(true.samples))
     personal = {
         s.metric: s.by_person()[:, 0] for s in statistics if s.metric.endswith("concordance")
     }
     return Score(
-        ruler.weight,
+        length_scale.weight,
         pool_replicates(rows, ["population", "metric"]).drop(columns="replicate"),
         pd.DataFrame({"sample": true.samples, **personal}),
         pd.DataFrame(scores.confusion[0], pd.Index(scores.names), pd.Index([*scores.names, ""])),

@@ -12,13 +12,13 @@ from laibench.commands.options import PanelOptions
 from laibench.commands.study_options import StudySource, resolve_study
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
-from laibench.core.progress import log
 from laibench.core.tracts import Tracts
 from laibench.formats.dataset import write_dataset
 from laibench.formats.folder import output_folder
 from laibench.formats.tracts import write_tracts
 from laibench.panels.cohorts import GenotypeSource, PathName
 from laibench.panels.loading import LabelSource, preflight_lines
+from laibench.runtime.progress import log
 from laibench.studies.data_plan import DataPlan
 from laibench.studies.running import open_runner
 from laibench.studies.sources import plan_source
@@ -36,7 +36,10 @@ def simulate(
 ) -> pd.DataFrame:
     """Write the test data of a study's first replicate and condition.
 
-    The parameters are those of `run`.
+    Parameters
+    ----------
+    study, out, seed, panel, labels, jobs, options
+        As for `run`.
 
     Returns
     -------
@@ -74,7 +77,7 @@ def simulate(
         truth = Tracts.join([cache.load(part["truth"]) for part in made])
         write_tracts(draft.path / "truth.tsv", truth)
 
-        source, brood = cache.load(data.source.panels[-1]), data.brood(1, "test")
+        source, bred_people = cache.load(data.source.panels[-1]), data.bred_people(1, "test")
         roles = cache.load(data.roles(resolved.conditions[0], 1))
         bred = pd.DataFrame(
             {"sample": truth.samples, "role": "query", "population": "", "split": "test"}
@@ -86,6 +89,6 @@ def simulate(
         draft.manifest = {
             "study": tomli_w.dumps(resolved.table),
             "preflight": data.source.preflight,
-            "founder_use": cache.load(brood["founder_use"]).to_dict("records"),
+            "founder_use": cache.load(bred_people["founder_use"]).to_dict("records"),
         }
     return table

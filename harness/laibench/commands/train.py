@@ -7,36 +7,32 @@ from typing import Any, Unpack
 import numpy as np
 
 from laibench.commands.options import PanelOptions, panel_request
-from laibench.core.errors import InputError, unknown
+from laibench.core.errors import InputError, check_known, first_few
 from laibench.core.genotypes import Genotypes, require_phase
 from laibench.core.panel import Panel
-from laibench.core.parallel import using_jobs
-from laibench.core.progress import log
 from laibench.core.tracts import Tracts
 from laibench.formats.ancestry import read_ancestry
-from laibench.methods.model import Model, check_trainable, load_model, train_model
+from laibench.methods.folds import FOLDS
+from laibench.methods.model import Model, check_target, train_model
+from laibench.methods.pipeline import Pipeline
 from laibench.methods.protocol import TrainingData
-from laibench.methods.registry import built_in_method
+from laibench.methods.registry import name_of
 from laibench.methods.screening.training import sound_people
 from laibench.panels.alignment import Alignment
 from laibench.panels.cohorts import GenotypeSource, PathName, open_cohort
 from laibench.panels.leaks import strangers_to, without_duplicates
 from laibench.panels.loading import LabelSource, describe, load_panel, preflight_lines
+from laibench.runtime.parallel import using_jobs
+from laibench.runtime.progress import log
 
 
-def _check_target(path: Path) -> None:
-    """Only an earlier model may be replaced."""
-    if path.exists():
-        try:
-            load_model(path)
-        except InputError:
-            raise InputError(
-                f"{path}: this exists and is not a model. Choose another --out."
-            ) from None
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Choose another --out.") from None
+def _check_trainable(panel: Panel) -> None:
+    sizes = zip(panel.populations, panel.sizes, strict=True)
+    if small := [f"{name} ({size})" for name, size in sizes if size < FOLDS]:
+        raise InputError(
+            f"a population needs at least {FOLDS} people to be cross-validated, and these have "
+            f"fewer: {first_few(small, 20)}. Leave them out with --exclude, or --merge them."
+        )
 
 
 def _on_panel_sites(source: GenotypeSource, panel: Panel, phase_for: str | None) -> Genotypes:
@@ -50,8 +46,7 @@ def _on_panel_sites(source: GenotypeSource, panel: Panel, phase_for: str | None)
 
 def _partly_labelled(source: GenotypeSource, path: Path, panel: Panel) -> tuple[Genotypes, Tracts]:
     tracts = read_ancestry(path)
-    for name in set(tracts.populations) - set(panel.populations):
-        raise InputError(f"{path}: {unknown('population', name, panel.populations)}")
+    check_known("population", tracts.populations, panel.populations, str(path))
     everybody = _on_panel_sites(source, panel, None)
     wanted = set(tracts.samples) - set(panel.genotypes.samples)
     people = np.flatnonzero([sample in wanted for sample in everybody.samples])
@@ -63,7 +58,7 @@ def _partly_labelled(source: GenotypeSource, path: Path, panel: Panel) -> tuple[
 
 
 def train(
-    method: str,
+    method: str | type,
     *,
     reference: GenotypeSource,
     labels: LabelSource,
@@ -76,12 +71,51 @@ def train(
     jobs: int | None = None,
     **options: Unpack[PanelOptions],
 ) -> Model:
-    """Train a method on a panel. With `out`, the model is saved there."""
-    found = built_in_method(method)
-    parsed = found.settings_type.parse(settings or {}, "--set")
+    """Train a method on a labelled panel.
+
+    Parameters
+    ----------
+    method
+        `composition`, `arches` or `painter`; or your own `Method`, as a class, a `module:Class`
+        reference or an entry point's name.
+    reference
+        VCF or BCF files, `Genotypes` or a tree sequence. Only `arches` takes unphased ones.
+    labels
+        A file, a mapping or Series from sample to population, or a DataFrame with the columns
+        `sample`, `population` and perhaps `region`. People without a label are left out.
+    unlabelled
+        Further people of unknown ancestry, for `arches` and `painter`.
+    admixed
+        People like the queries, for the smoother pools of `composition`.
+    partial_labels
+        Tracts of people in `reference` whose ancestry is known only in places, for `arches`.
+    settings
+        The method's settings by key, as with `--set`.
+    out
+        A file for the model. Each chromosome then leaves memory once it is trained.
+    seed
+        Fixes the folds and the people who are bred for calibration.
+    jobs
+        The cores to use. The default is all. Results do not depend on it.
+    **options
+        `map`, `exclude`, `merge`, `hierarchy`, `label_column`, `chromosomes` and `thin_cm`: see
+        `PanelOptions`.
+
+    Returns
+    -------
+    The model, for `infer`.
+
+    Raises
+    ------
+    InputError
+        For bad input, a population of under five, or an `out` that exists and is not a model.
+    """
+    method = name_of(method)
+    pipeline = Pipeline.of(method, settings or {}, "--set")
+    found, parsed = pipeline.method, pipeline.settings
     path = None if out is None else Path(out)
     if path is not None:
-        _check_target(path)
+        check_target(path)
     phase_for = method if found.needs_phase else None
     extras = {"unlabelled": unlabelled, "admixed": admixed, "partly_labelled": partial_labels}
     given = {name: extra for name, extra in extras.items() if extra is not None and extra != ()}
@@ -91,7 +125,7 @@ def train(
         if repeats := preflight["people"] - len(panel.population):
             preflight["people_left_out"]["with another's genotypes"] = repeats
             preflight |= describe(panel)
-        check_trainable(panel)
+        _check_trainable(panel)
         if phase_for:
             require_phase(
                 panel.genotypes.samples, panel.genotypes.phased, phase_for, preflight["genotypes"]

@@ -1,1 +1,1 @@
-"""The types and small tools that every other layer shares."""
+"""The data types that every layer shares, their errors, and allele counts."""

@@ -12,11 +12,19 @@ class InputError(LaibenchError):
     """The user's input is wrong. The message names the file, the cause and the remedy."""
 
 
-def some(names: Iterable[object], limit: int = 5) -> str:
+def first_few(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     shown = [str(name) for name in names]
     more = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + more
+
+
+def check_known(kind: str, names: Iterable[str], known: Iterable[str], where: str = "") -> None:
+    """Refuse the first of `names` that is not among `known`. `where` opens the message."""
+    known = list(known)
+    if strangers := sorted(set(names) - set(known)):
+        error = unknown(kind, strangers[0], known)
+        raise InputError(f"{where}: {error}") if where else error
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
@@ -24,4 +32,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = {choice.casefold(): choice for choice in known}
     nearest = difflib.get_close_matches(name.casefold(), choices, n=1, cutoff=0.5)
     hint = f"Did you mean {choices[nearest[0]]!r}? " if nearest else ""
-    return InputError(f"unknown {kind} {name!r}. {hint}Choose from {some(choices.values(), 50)}.")
+    return InputError(
+        f"unknown {kind} {name!r}. {hint}Choose from {first_few(choices.values(), 50)}."
+    )

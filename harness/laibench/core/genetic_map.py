@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.errors import InputError, some
+from laibench.core.errors import InputError, first_few
 from laibench.core.records import record
 from laibench.core.sites import Sites, chromosome_key
 
@@ -135,8 +135,8 @@ class GeneticMap:
             if key in self.points:
                 return self.points[key]
         raise InputError(
-            f"{self.name}: the map has no chromosome {chromosome} (it has {some(self.points)}). "
-            "Give a map that covers it, or leave that chromosome out."
+            f"{self.name}: the map has no chromosome {chromosome} (it has "
+            f"{first_few(self.points)}). Give a map that covers it, or leave that chromosome out."
         )
 
     def cm_at(self, chromosome: str, positions: Array) -> Array:

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Array, slices
-from laibench.core.errors import InputError, some
-from laibench.core.records import record
+from laibench.core.errors import InputError, first_few
+from laibench.core.records import stored_as
 from laibench.core.sites import Sites
 
 MISSING = -1
@@ -57,18 +57,27 @@ def require_phase(samples: Sequence[str], phased: Array, needed_by: str, where: 
         names = [samples[person] for person in np.flatnonzero(~phased).tolist()]
         raise InputError(
             f"{where}: {needed_by} needs phased genotypes (0|1), but there are unphased ones "
-            f"(0/1), or several phase sets (PS) on a chromosome, in {some(names)}. Phase them with "
-            "Beagle, Eagle or SHAPEIT. Of the methods, only ARCHes (`train arches`, then `infer`) "
-            "takes unphased genotypes."
+            f"(0/1), or several phase sets (PS) on a chromosome, in {first_few(names)}. Phase them "
+            "with Beagle, Eagle or SHAPEIT. Of the methods, only ARCHes (`train arches`, then "
+            "`infer`) takes unphased genotypes."
         )
 
 
-@record
+@stored_as("Genotypes", "sites samples phased alt_bits missing_bits")
 class Genotypes:
     """People at sites. Person `i` owns haplotypes `2 * i` and `2 * i + 1`.
 
-    A haploid call is a genotype whose second allele is missing. `missing_bits` is None when
-    nothing is. A person is `phased` when every one of their heterozygous calls is.
+    Attributes
+    ----------
+    sites
+        The SNPs, with their chromosomes, positions, cM and alleles.
+    samples
+        One name a person.
+    phased
+        Whether all of a person's heterozygous calls are phased, shape (people,).
+    alt_bits, missing_bits
+        Packed flags with a row a haplotype; `alleles()` unpacks them. `missing_bits` is None when
+        nothing is missing. A haploid call has its second allele missing.
     """
 
     sites: Sites
@@ -114,6 +123,7 @@ class Genotypes:
         return slices(len(self.sites), 8 * (_CELLS_AT_ONCE // (16 * len(self)) + 1))
 
     def take_people(self, people: Array) -> Self:
+        """These people, by number and in this order."""
         rows = haplotypes_of(people)
         return type(self)(
             self.sites,
@@ -124,6 +134,7 @@ class Genotypes:
         )
 
     def take_sites(self, index: Array | slice) -> Self:
+        """The sites at an increasing index."""
         return replace(
             self,
             sites=self.sites.take(index),
@@ -132,13 +143,16 @@ class Genotypes:
         )
 
     def chromosome(self, number: int) -> Self:
+        """One chromosome, numbered from zero."""
         single = len(self.sites.chromosomes) == 1
         return self if single else self.take_sites(self.sites.span(number))
 
     def in_name_order(self) -> Self:
+        """The same people, sorted by name."""
         return self.take_people(np.argsort(self.samples))
 
     def missing_or_zeros(self) -> Array:
+        """`missing_bits`, or zeros if nothing is missing."""
         return np.zeros_like(self.alt_bits) if self.missing_bits is None else self.missing_bits
 
     @classmethod
@@ -168,4 +182,14 @@ class Genotypes:
             np.all([part.phased for part in parts], axis=0),
             take_bits(np.hstack([part.alt_bits for part in parts]), real),
             missing,
+        )
+
+
+def require_complete(genotypes: Genotypes, program: str, remedy: str) -> None:
+    """Refuse missing genotypes, for a program that does not report them well itself."""
+    gaps = genotypes.missing_or_zeros().reshape(len(genotypes), -1).any(axis=1)
+    if gaps.any():
+        raise InputError(
+            f"{program} cannot take missing genotypes, and there are some in "
+            f"{first_few(np.array(genotypes.samples)[gaps])}. {remedy}"
         )

@@ -8,13 +8,13 @@ import numpy as np
 
 from laibench.core.arrays import Array
 from laibench.core.errors import InputError
-from laibench.core.records import record
+from laibench.core.records import stored_as
 
 UNASSIGNED = -1
 LEAF_LEVEL = "leaf"
 
 
-@record
+@stored_as("Hierarchy", "populations parents")
 class Hierarchy:
     """A forest whose leaves are the populations. A name without a parent hangs from the root."""
 

@@ -10,10 +10,10 @@ from laibench.core.arrays import Array
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
 from laibench.core.hierarchy import Hierarchy
-from laibench.core.records import record
+from laibench.core.records import stored_as
 
 
-@record
+@stored_as("Panel", "genotypes population hierarchy")
 class Panel:
     """`population[i]` numbers person `i`'s population in `hierarchy.populations`."""
 

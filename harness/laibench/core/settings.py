@@ -1,11 +1,11 @@
 """The base of every table of settings, and errors that users can act on."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from laibench.core.errors import InputError, unknown
+from laibench.core.errors import InputError, check_known
 
 
 def plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,6 +21,19 @@ def lowered(value: object) -> object:
     return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
 
 
+class Axis(NamedTuple):
+    """How a report shows a swept setting.
+
+    role: `length` sets how long a call is, `pair_change` is the chance that one of two ancestries
+        changes between calls, and `threshold` changes which calls are assigned.
+    title: with the unit. note: a sentence for the caption.
+    """
+
+    role: Literal["length", "pair_change", "threshold"]
+    title: str
+    note: str = ""
+
+
 class Settings(BaseModel):
     """Immutable, validated settings."""
 
@@ -32,14 +45,17 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    def axis(self, key: str) -> Axis | None:
+        """The role and unit of a setting, if a report should know them."""
+        return None
+
     @classmethod
     def parse(cls, table: object, where: str) -> Self:
         """Validate a user's table. `where` opens any error message."""
         if not isinstance(table, Mapping):
             raise InputError(f"{where}: expected a table of settings, not {table!r}.")
         values = plain_keys(table)
-        for key in values.keys() - cls.model_fields.keys():
-            raise InputError(f"{where}: {unknown('key', key, cls.model_fields)}")
+        check_known("key", values, cls.model_fields, where)
         try:
             return cls.model_validate(values)
         except ValidationError as error:

@@ -11,7 +11,7 @@ import numpy as np
 
 from laibench.core.arrays import Array
 from laibench.core.errors import unknown
-from laibench.core.records import record
+from laibench.core.records import stored_as
 
 # Each contig's first and last position.
 Contigs: TypeAlias = dict[str, tuple[int, int]]
@@ -73,7 +73,7 @@ def match_chromosomes(names: Sequence[str], among: Sequence[str]) -> Array:
     return np.array([index.get(chromosome_key(name), -1) for name in names], int)
 
 
-@record
+@stored_as("Sites", "chromosomes bounds position cm ref alt")
 class Sites:
     """Biallelic SNPs in genome order. Chromosome `c` holds sites `bounds[c]:bounds[c + 1]`."""
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.records import record
+from laibench.core.records import stored_as
 from laibench.core.sites import Sites
 from laibench.core.tracts import Tracts
 
@@ -18,7 +18,7 @@ def even_starts(count: int, size: int) -> Array:
     return np.arange(runs) * count // runs
 
 
-@record
+@stored_as("Windows", "sites starts")
 class Windows:
     """Window `w` holds the sites from `starts[w]` to the next start, on one chromosome."""
 

@@ -5,7 +5,6 @@ the record types, so opening a file never runs code from it.
 """
 
 import copy
-import dataclasses
 import errno
 import functools
 import io
@@ -24,7 +23,7 @@ from typing import Any, overload
 import numpy as np
 
 from laibench.core.errors import InputError
-from laibench.core.records import RECORD_TYPES
+from laibench.core.records import RECORD_TYPES, STORED_FORMS
 
 _MANIFEST = "manifest.json"
 # A zip's first header, undated, and the name that we give its member.
@@ -63,9 +62,9 @@ def _encode(value: Any, bundle: zipfile.ZipFile) -> Any:
     if hasattr(value, "to_parquet"):
         bundle.writestr(info := member("parquet"), value.to_parquet(index=False))
         return {"table": info.filename}
-    if type(value).__name__ in RECORD_TYPES:
-        items = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"record": type(value).__name__, **_encode(items, bundle)}
+    if form := STORED_FORMS.get(type(value)):
+        items = {stored: getattr(value, field) for stored, field in form.fields.items()}
+        return {"record": form.name, **_encode(items, bundle)}
     if isinstance(value, Mapping):
         return {"items": {key: _encode(item, bundle) for key, item in value.items()}}
     return [_encode(item, bundle) for item in value]
@@ -110,7 +109,7 @@ def _index(path: Path, stamp: tuple[int, ...]) -> tuple[zipfile.ZipFile, Any, in
 
 
 def _system_error(error: BaseException | None) -> OSError | None:
-    """zipfile words some as damage. EINVAL is damage: a seek to a negative offset."""
+    """The system's error behind `error`, if any. EINVAL is a seek that damage made negative."""
     if isinstance(error, zipfile.BadZipFile):
         error = error.__context__
     return error if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL) else None
@@ -124,9 +123,10 @@ class Archive:
         with self._opened() as (_, manifest, self._identity):
             if manifest["kind"] != kind:
                 raise InputError(f"{path}: this is a laibench {manifest['kind']}, not a {kind}.")
-            if manifest["format_version"] > newest_version:
+            self.version: int = manifest["format_version"]
+            if self.version > newest_version:
                 raise InputError(
-                    f"{path}: this {kind} has format version {manifest['format_version']}, and "
+                    f"{path}: this {kind} has format version {self.version}, and "
                     f"this laibench reads up to {newest_version}. Upgrade laibench."
                 )
 
@@ -177,7 +177,10 @@ def _decode(node: Any, bundle: zipfile.ZipFile) -> Any:
 
         return pd.read_parquet(io.BytesIO(bundle.read(node["table"])))
     items = {key: _decode(item, bundle) for key, item in node["items"].items()}
-    return RECORD_TYPES[node["record"]](**items) if "record" in node else items
+    if "record" not in node:
+        return items
+    cls = RECORD_TYPES[node["record"]]
+    return cls(**{STORED_FORMS[cls].fields[stored]: item for stored, item in items.items()})
 
 
 class LazySequence(Sequence[Any]):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,50 @@ from laibench.core.arrays import Array
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.sites import Contigs
+from laibench.core.windows import Windows
 from laibench.formats.codes import NO_CALL
 from laibench.formats.flare import write_flare
 from laibench.formats.msp import write_msp
 from laibench.formats.table import write_for_spreadsheet
 from laibench.formats.tracts import write_bed, write_tracts
 
-FORMATS = ("tracts", "rfmix", "flare", "bed")
+
+class Everybody(NamedTuple):
+    """The calls of all batches, for a format whose rows run across people.
+
+    contigs: the extent of the query's records, in its order.
+    codes_in: gives every haplotype's call in a window.
+    genotypes_in: gives the query within a span of sites.
+    """
+
+    windows: Windows
+    populations: tuple[str, ...]
+    samples: tuple[str, ...]
+    contigs: Contigs
+    codes_in: Callable[[int], Array]
+    genotypes_in: Callable[[slice], Iterator[Genotypes]]
+
+
+def _write_rfmix(path: Path, calls: Everybody) -> None:
+    write_msp(path, calls.windows, calls.contigs, calls.samples, calls.populations, calls.codes_in)
+
+
+def _write_flare(path: Path, calls: Everybody) -> None:
+    blocks = (
+        (genotypes, calls.codes_in(window))
+        for window, span in enumerate(calls.windows.spans)
+        for genotypes in calls.genotypes_in(span)
+    )
+    write_flare(path, calls.windows.sites.chromosomes, calls.samples, calls.populations, blocks)
+
+
+# An output format is one entry here: its file and its writer, called for each batch or at the end.
+_BY_BATCH = {"bed": ("calls.bed", write_bed)}
+_AT_THE_END = {
+    "rfmix": ("calls.msp.tsv", _write_rfmix),
+    "flare": ("calls.anc.vcf.gz", _write_flare),
+}
+FORMATS = ("tracts", *_AT_THE_END, *_BY_BATCH)
 
 
 def _posterior_table(calls: Calls) -> pa.Table:
@@ -69,6 +106,13 @@ class CallFolder(ExitStack):
             self._streams[name] = self.enter_context(stream)
         return self._streams[name]
 
+    def _add_posteriors(self, table: pa.Table) -> None:
+        if self._posteriors is None:
+            path, encoded = self._folder / "posteriors.parquet", table.column_names[:6]
+            writer = pq.ParquetWriter(path, table.schema, use_dictionary=encoded)
+            self._posteriors = self.enter_context(writer)
+        self._posteriors.write_table(table)
+
     def add(self, calls: Calls) -> None:
         first, tracts = not self._batch_sizes, calls.tracts()
         self.without_calls += np.delete(calls.samples, np.unique(tracts.person)).tolist()
@@ -82,15 +126,11 @@ class CallFolder(ExitStack):
                 self._stream("phase_corrected_tracts.tsv"), calls.phase_corrected_tracts(), first
             )
         write_for_spreadsheet(calls.proportions(), self._stream("proportions.tsv"), "\t", first)
-        table = _posterior_table(calls)
-        if self._posteriors is None:
-            path, encoded = self._folder / "posteriors.parquet", table.column_names[:6]
-            self._posteriors = self.enter_context(
-                pq.ParquetWriter(path, table.schema, use_dictionary=encoded)
-            )
-        self._posteriors.write_table(table)
-        if "bed" in self._formats:
-            write_bed(self._stream("calls.bed"), tracts, first)
+        if calls.posteriors is not None:
+            self._add_posteriors(_posterior_table(calls))
+        for name, (file, write) in _BY_BATCH.items():
+            if name in self._formats:
+                write(self._stream(file), tracts, first)
         codes = np.where(calls.best < 0, np.uint8(NO_CALL), calls.best.astype(np.uint8))
         self._spool.write(codes.reshape(-1, len(calls.windows)).T.tobytes())
         self._batch_sizes.append(2 * len(calls.samples))
@@ -111,29 +151,10 @@ class CallFolder(ExitStack):
         contigs: Contigs,
         genotypes_in: Callable[[slice], Iterator[Genotypes]],
     ) -> None:
-        """Write the formats that need everybody.
-
-        Parameters
-        ----------
-        last
-            Any batch's calls, for their windows and populations.
-        samples
-            Everybody, in the order of the batches.
-        contigs
-            The extent of the query's records, in its order.
-        genotypes_in
-            Gives the query within a window's span of sites.
-        """
-        windows, populations = last.windows, last.hierarchy.populations
-        codes_in = partial(self._codes_in, windows=len(windows))
-        if "rfmix" in self._formats:
-            path = self._folder / "calls.msp.tsv"
-            write_msp(path, windows, contigs, samples, populations, codes_in)
-        if "flare" in self._formats:
-            blocks = (
-                (genotypes, codes_in(window))
-                for window, span in enumerate(windows.spans)
-                for genotypes in genotypes_in(span)
-            )
-            path = self._folder / "calls.anc.vcf.gz"
-            write_flare(path, windows.sites.chromosomes, samples, populations, blocks)
+        """Write the formats that need `Everybody`. `last` is any batch's calls."""
+        codes_in = partial(self._codes_in, windows=len(last.windows))
+        populations = last.hierarchy.populations
+        everybody = Everybody(last.windows, populations, samples, contigs, codes_in, genotypes_in)
+        for name, (file, write) in _AT_THE_END.items():
+            if name in self._formats:
+                write(self._folder / file, everybody)

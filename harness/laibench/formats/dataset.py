@@ -8,11 +8,11 @@ import pandas as pd
 
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
-from laibench.core.parallel import parallel_map
 from laibench.core.sites import Sites
 from laibench.formats.maps import write_map
 from laibench.formats.table import write_tab_separated
 from laibench.formats.vcf_writer import write_vcf
+from laibench.runtime.parallel import parallel_map
 
 
 def write_labels(path: Path, panel: Panel) -> None:

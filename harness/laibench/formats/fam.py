@@ -7,10 +7,10 @@ import numpy as np
 
 from laibench.core.arrays import Array
 from laibench.core.errors import InputError
-from laibench.core.limits import GENERATIONS, check_limit
-from laibench.core.meiosis import NO_PARENT, pedigree_depths
 from laibench.core.records import record
 from laibench.formats.table import plain, read_rows
+from laibench.genetics.meiosis import NO_PARENT, pedigree_depths
+from laibench.runtime.limits import GENERATIONS, check_limit
 
 _UNKNOWN = "0"
 

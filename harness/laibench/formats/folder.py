@@ -17,9 +17,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from laibench.core.errors import InputError, some
-from laibench.core.progress import log
+from laibench.core.errors import InputError, first_few
 from laibench.formats.archive import replacing
+from laibench.runtime.progress import log
 
 MANIFEST = "manifest.json"
 _DRAFT = ".laibench-"
@@ -85,8 +85,8 @@ def _unchanged(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
 
 def _changed_error(folder: Path, names: set[str], remedy: str) -> InputError:
     return InputError(
-        f"{folder}: {some(sorted(names), 3)} changed after laibench wrote the folder, and would "
-        f"be overwritten. {remedy}"
+        f"{folder}: {first_few(sorted(names), 3)} changed after laibench wrote the folder, and "
+        f"would be overwritten. {remedy}"
     )
 
 
@@ -102,7 +102,7 @@ def _replaceable(folder: Path, command: str) -> dict[str, str]:
     if foreign := present - ({MANIFEST, *manifest["files"]} if manifest else set()):
         raise InputError(
             f"{folder}: the folder holds files that `laibench {command}` did not write "
-            f"({some(sorted(foreign), 3)}). Choose another --out, or move them."
+            f"({first_few(sorted(foreign), 3)}). Choose another --out, or move them."
         )
     unchanged = _unchanged(folder, manifest)
     if changed := present - unchanged.keys() - (set() if _is_edited(manifest) else {MANIFEST}):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from laibench.core.errors import InputError, some, unknown
+from laibench.core.errors import InputError, first_few, unknown
 from laibench.formats.table import find_column, is_number, plain, read_rows, tidy
 
 _POPULATION_HEADINGS = (
@@ -46,8 +46,8 @@ def _parents(path: Path, regions: dict[str, list[str]]) -> dict[str, str]:
     for name, places in regions.items():
         if len(places) > 1:
             raise InputError(
-                f"{path}: {name} is in more than one region ({some(places)}). Correct the region "
-                "column, or give --hierarchy, which takes its place."
+                f"{path}: {name} is in more than one region ({first_few(places)}). Correct the "
+                "region column, or give --hierarchy, which takes its place."
             )
     return {name: places[0] for name, places in regions.items()}
 
@@ -98,7 +98,7 @@ def read_labels(
     hits = Counter(at for at, sample in sorted(named, key=lambda pair: pair[0]) if sample)
     if not hits:
         raise InputError(
-            f"{path}: no row names a sample of the VCF, whose samples are {some(samples, 3)}. "
+            f"{path}: no row names a sample of the VCF, whose samples are {first_few(samples, 3)}. "
             "Use the same sample names in both files."
         )
     sample = hits.most_common(1)[0][0]
@@ -198,7 +198,7 @@ def read_hierarchy(path: Path, populations: Sequence[str]) -> dict[str, str]:
                 raise InputError(f"{path}, line {line}: {child} has two parents. Keep one.")
     if not parents.keys() & set(populations):
         raise InputError(
-            f"{path}: the first column names none of the populations ({some(populations)}). "
+            f"{path}: the first column names none of the populations ({first_few(populations)}). "
             "Each row should hold a child, then its parent."
         )
     return parents

@@ -16,10 +16,8 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Array, run_starts
-from laibench.core.errors import InputError, some
+from laibench.core.errors import InputError, first_few
 from laibench.core.genotypes import MISSING, Genotypes, take_bits
-from laibench.core.parallel import parallel_map
-from laibench.core.progress import log
 from laibench.core.sites import (
     SEX_CODES,
     Contigs,
@@ -36,6 +34,8 @@ from laibench.formats.vcf_screening import (
     has_haploid_calls,
     reason_to_drop,
 )
+from laibench.runtime.parallel import parallel_map
+from laibench.runtime.progress import log
 
 NO_ALT = "."
 _CALLS_IN_A_BLOCK = 2**20
@@ -109,7 +109,7 @@ class VcfCohort:
     ) -> None:
         if not paths:
             raise InputError("no genotype file was given.")
-        self.where = some(paths, 3)
+        self.where = first_few(paths, 3)
         self.samples = read_samples(paths[0])
         self.phased = np.ones(len(self.samples), bool)
         self._in_phase_sets = np.zeros(len(self.samples), bool)
@@ -161,14 +161,14 @@ class VcfCohort:
                 log.info(
                     "%s: contig %s is left out, since PLINK numbers human X, Y, XY and MT 23 to "
                     "26. For a species with more autosomes, add ##contig=<ID=X> to the header.",
-                    *(self.where, some(doubtful)),
+                    *(self.where, first_few(doubtful)),
                 )
         if self._in_phase_sets.any():
             self.phased &= ~self._in_phase_sets
             log.warning(
                 "%s: the calls of %s lie in several phase sets (PS) on one chromosome, so they "
                 "count as unphased.",
-                *(self.where, some(np.array(self.samples)[self._in_phase_sets])),
+                *(self.where, first_few(np.array(self.samples)[self._in_phase_sets])),
             )
         return files
 
@@ -190,7 +190,7 @@ class VcfCohort:
         if column.keys() != set(self.samples):
             raise InputError(
                 f"{path}: its samples differ from the first file's "
-                f"({some(sorted(column.keys() ^ set(self.samples)))}). Repeat the option for "
+                f"({first_few(sorted(column.keys() ^ set(self.samples)))}). Repeat the option for "
                 "other chromosomes of the same people; join other people with `bcftools merge`."
             )
         order = np.array([column[sample] for sample in self.samples])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from laibench.core.arrays import Array
-from laibench.core.errors import InputError, some
+from laibench.core.errors import InputError, first_few
 from laibench.core.genotypes import Genotypes, pack, take_bits
 from laibench.core.sites import Sites, match_chromosomes
 from laibench.formats.vcf import NO_ALT
@@ -106,7 +106,7 @@ class Alignment:
         absent = set(self.sites.chromosomes) - {self.sites.chromosomes[c] for c in self.chromosomes}
         if absent:
             raise InputError(
-                f"{self.cohort.where}: it lacks chromosome {some(sorted(absent))} of the "
+                f"{self.cohort.where}: it lacks chromosome {first_few(sorted(absent))} of the "
                 "references. Give the same chromosomes for both."
             )
         return self.fetch()

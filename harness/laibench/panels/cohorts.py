@@ -81,6 +81,10 @@ def genotypes_from_arrays(
     phased
         Whether each row is a haplotype.
 
+    Returns
+    -------
+    The genotypes, in which REF is A and ALT is G.
+
     Raises
     ------
     InputError
@@ -108,7 +112,19 @@ def genotypes_from_arrays(
 
 
 def genotypes_from_trees(trees: "tskit.TreeSequence", chromosome: str = "1") -> Genotypes:
-    """The diploid individuals, named tsk_0, tsk_1, ... as tskit does, at the biallelic sites."""
+    """A tree sequence's diploid individuals, at its biallelic sites.
+
+    Parameters
+    ----------
+    trees
+        With sample individuals and mutations.
+    chromosome
+        The chromosome's name.
+
+    Returns
+    -------
+    Phased genotypes of people named tsk_0, tsk_1, ... as tskit does. REF is A and ALT is G.
+    """
     people = [
         p for p in trees.individuals() if len(p.nodes) == 2 and trees.node(p.nodes[0]).is_sample()
     ]

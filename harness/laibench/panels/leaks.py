@@ -4,9 +4,9 @@ import numpy as np
 
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
-from laibench.core.kinship import KinSearch, duplicate_pairs
-from laibench.core.markers import choose_markers
 from laibench.core.panel import Panel
+from laibench.genetics.kinship import KinSearch, duplicate_pairs
+from laibench.genetics.markers import choose_markers
 
 
 def without_duplicates(panel: Panel, where: str) -> Panel:

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from laibench.core.arrays import Array, run_starts
-from laibench.core.errors import InputError, some, unknown
+from laibench.core.errors import InputError, first_few, unknown
 from laibench.core.fst import allele_counts
-from laibench.core.limits import POPULATIONS, check_limit
 from laibench.core.panel import Panel
 from laibench.formats.labels import Labels, read_hierarchy, read_labels
 from laibench.formats.maps import read_map
 from laibench.formats.vcf import NO_ALT, read_samples
 from laibench.panels.cohorts import GenotypeSource, PathName, as_paths, open_cohort
 from laibench.panels.missing_sites import sites_in_every_population
+from laibench.runtime.limits import POPULATIONS, check_limit
 
 LabelSource: TypeAlias = "PathName | Mapping[str, str] | pd.Series[str] | pd.DataFrame"
 Preflight: TypeAlias = dict[str, Any]
@@ -58,7 +58,7 @@ def _given_labels(request: PanelRequest, samples: Sequence[str]) -> Labels:
     named = {str(sample): str(label) for sample, label in given.items() if pd.notna(label)}
     ours = {sample: named[sample] for sample in samples if sample in named}
     if not ours:
-        raise InputError(f"the labels name none of the samples ({some(samples, 3)}).")
+        raise InputError(f"the labels name none of the samples ({first_few(samples, 3)}).")
     return Labels(ours, parents, len(named) - len(ours))
 
 

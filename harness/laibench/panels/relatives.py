@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from laibench.core.kinship import duplicate_pairs, related_pairs
 from laibench.core.panel import Panel
+from laibench.genetics.kinship import duplicate_pairs, related_pairs
 
 
 def find_relatives(panel: Panel) -> pd.DataFrame:

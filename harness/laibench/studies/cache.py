@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from laibench.core.errors import InputError, LaibenchError
-from laibench.core.progress import log
 from laibench.formats.archive import (
     Archive,
     LazySequence,
@@ -27,6 +26,7 @@ from laibench.formats.archive import (
     is_broken_archive,
     write_archive,
 )
+from laibench.runtime.progress import log
 from laibench.studies.fingerprints import InputFile, digest
 from laibench.studies.tasks import Part
 

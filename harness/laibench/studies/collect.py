@@ -8,16 +8,25 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from laibench.core.usage import COSTS
 from laibench.evaluate.results import Results
 from laibench.evaluate.scoring import scored_hierarchy
 from laibench.evaluate.uncertainty import pool_replicates
+from laibench.evaluate.units import UNITS
 from laibench.panels.loading import preflight_lines
+from laibench.runtime.usage import COSTS
 from laibench.studies.fingerprints import library_versions
-from laibench.studies.plan import METHOD_STAGES, Cell, Plan
+from laibench.studies.plan import METHOD_STAGES, Plan, ScoredRun
 from laibench.studies.scheduler import Runner
 from laibench.studies.stages.scores import scored_fst
-from laibench.studies.study import Condition, Study, SweptKey, cell, spelt, swept_values
+from laibench.studies.study import (
+    Condition,
+    MethodSetup,
+    Study,
+    SweptKey,
+    format_keys,
+    format_value,
+    swept_values,
+)
 from laibench.studies.tasks import Task
 from laibench.studies.train_command import data_options, train_command
 
@@ -27,8 +36,8 @@ _METRIC_COLUMNS = ["setting", "queries", "replicate", *_METRIC_KEYS[2:], "value"
 _PREFIXED = {*_METRIC_COLUMNS, "ceiling", "tuning", "method", "condition", "t"}
 
 
-def _method_tasks(runner: Runner, marked: Cell) -> list[Task]:
-    return [t for t in runner.graph.ancestry([marked.scores]) if t.stage in METHOD_STAGES]
+def _method_tasks(runner: Runner, run: ScoredRun) -> list[Task]:
+    return [t for t in runner.graph.ancestry([run.scores]) if t.stage in METHOD_STAGES]
 
 
 def _csv_names(study: Study) -> dict[SweptKey, str]:
@@ -39,7 +48,7 @@ def _csv_names(study: Study) -> dict[SweptKey, str]:
 
 
 def _settings_table(
-    plan: Plan, runner: Runner, finished: list[list[Cell]]
+    plan: Plan, runner: Runner, finished: list[list[ScoredRun]]
 ) -> tuple[pd.DataFrame, dict[SweptKey, str]]:
     """A row for each setting, and the column that holds each swept key.
 
@@ -49,46 +58,55 @@ def _settings_table(
         return pd.DataFrame(columns=["setting", "method"]), {}
     study = plan.data.study
     data = data_options(study, plan.data.source.preflight.get("small_populations", ()))
-    table = pd.DataFrame([_setting_row(study, runner, cells) for cells in finished])
-    table["train_command"] = [train_command(cells[0].variant, data) for cells in finished]
-    points = [swept_values(cells[0].variant, cells[0].condition) for cells in finished]
+    table = pd.DataFrame([_setting_row(study, runner, runs) for runs in finished])
+    table["train_command"] = [train_command(runs[0].setup, data) for runs in finished]
+    points = [swept_values(runs[0].setup, runs[0].condition) for runs in finished]
     taken, columns = {*table.columns, *_PREFIXED}, {}
     for key in dict.fromkeys(key for point in points for key in point):
         name = columns[key] = key.full_name if key.key in taken else study.key_names[key]
-        values = pd.Series([cell(point.get(key, np.nan)) for point in points])
+        values = pd.Series([format_value(point.get(key, np.nan)) for point in points])
         is_numeric = pd.api.types.is_numeric_dtype(values)
         table[name] = values if is_numeric else values.map(str, na_action="ignore")
     return table, columns
 
 
-def _setting_row(study: Study, runner: Runner, cells: list[Cell]) -> dict[str, Any]:
+def _axes(setups: list[MethodSetup], columns: dict[SweptKey, str]) -> dict[str, Any]:
+    """What each method says of its swept keys, by their columns in the table of settings."""
+    axes: dict[str, Any] = {}
+    for setup in setups:
+        for key in setup.swept:
+            if axis := setup.settings.axis(key):
+                column = columns[SweptKey("methods", key)]
+                axes.setdefault(setup.name, {}).setdefault(column, axis._asdict())
+    return axes
+
+
+def _setting_row(study: Study, runner: Runner, runs: list[ScoredRun]) -> dict[str, Any]:
     """What one setting is, and what one replicate of it costs."""
-    first, settings = cells[0], cells[0].variant.settings
-    tasks = [task for each in cells for task in _method_tasks(runner, each)]
+    first, settings = runs[0], runs[0].setup.settings
+    tasks = [task for each in runs for task in _method_tasks(runner, each)]
     costs = [runner.outcomes[task.key].costs for task in tasks]
     calling = [
         runner.outcomes[task.key].costs
         for task in tasks
         if task.stage not in ("train", "calibrate")
     ]
-    learns_tau = getattr(settings, "learn_tau", False) and getattr(settings, "em_steps", 0)
     return {
-        "setting": study.setting_name(first.variant, first.condition),
-        "method": first.variant.name,
-        "condition": spelt(first.condition.swept),
+        "setting": study.setting_name(first.setup, first.condition),
+        "method": first.setup.name,
+        "condition": format_keys(first.condition.swept),
         "condition_number": study.conditions.index(first.condition),
         "window_cm": runner.cache.load(first.scores["window_cm"]),
         "t": getattr(settings, "threshold", np.nan),
-        "tau_role": "where EM starts" if learns_tau else "held fixed",
-        "cpu_seconds": sum(cost["cpu_seconds"] for cost in costs) / len(cells),
+        "cpu_seconds": sum(cost["cpu_seconds"] for cost in costs) / len(runs),
         "peak_memory_mb": max(cost["peak_memory_mb"] for cost in costs),
-        "calling_seconds": sum(cost["cpu_seconds"] for cost in calling) / len(cells),
+        "calling_seconds": sum(cost["cpu_seconds"] for cost in calling) / len(runs),
         "calling_megabytes": max(cost["peak_memory_mb"] for cost in calling),
     }
 
 
-def runtime_table(runner: Runner, cells: list[Cell]) -> pd.DataFrame:
-    method_of = {t.key: each.variant.name for each in cells for t in _method_tasks(runner, each)}
+def runtime_table(runner: Runner, runs: list[ScoredRun]) -> pd.DataFrame:
+    method_of = {t.key: each.setup.name for each in runs for t in _method_tasks(runner, each)}
     rows = [
         (
             method_of.get(key, ""),
@@ -138,12 +156,6 @@ def data_notes(plan: Plan) -> Iterator[str]:
     yield f"Source: {origin}."
     yield from preflight_lines(source.preflight)
     yield f"Roles: {_roles(plan)}."
-    if (
-        not any(quota.unlabelled for quota in source.quotas.values())
-        and not source.unlabelled
-        and any(v.method == "arches" for v in study.variants)
-    ):
-        yield "With no unlabelled cohort, ARCHes builds its graphs from the reference haplotypes."
 
 
 def _panel_facts(plan: Plan, runner: Runner, condition: Condition) -> dict[str, Any]:
@@ -169,13 +181,13 @@ def _stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
 def collect_results(plan: Plan, runner: Runner) -> Results:
     """A setting is reported only if every one of its replicates finished."""
     study, load = plan.data.study, runner.cache.load
-    by_setting: dict[str, list[Cell]] = {}
-    for each in plan.cells:
-        by_setting.setdefault(study.setting_name(each.variant, each.condition), []).append(each)
+    by_setting: dict[str, list[ScoredRun]] = {}
+    for each in plan.runs:
+        by_setting.setdefault(study.setting_name(each.setup, each.condition), []).append(each)
     finished = [
-        cells
-        for cells in by_setting.values()
-        if all(runner.outcomes[part.key].succeeded for c in cells for part in (c.scores, c.chance))
+        runs
+        for runs in by_setting.values()
+        if all(runner.outcomes[part.key].succeeded for c in runs for part in (c.scores, c.chance))
     ]
     tables: dict[str, list[pd.DataFrame]] = {
         "metrics": [],
@@ -183,21 +195,22 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
         "confusion": [],
         "paintings": [],
     }
-    for each in (each for cells in finished for each in cells):
-        marks, setting = load(each.scores), study.setting_name(each.variant, each.condition)
+    for each in (each for runs in finished for each in runs):
+        tallies, setting = load(each.scores), study.setting_name(each.setup, each.condition)
         tag = {"setting": setting, "replicate": each.replicate}
         tables["metrics"].append(load(each.chance).assign(**tag))
         for name, collected in tables.items():
             if name != "paintings" or each.replicate == 1:
-                collected.append(marks[name].assign(**tag))
+                collected.append(tallies[name].assign(**tag))
     metrics = pd.DataFrame(columns=_METRIC_COLUMNS)
     if finished:
         metrics = pool_replicates(pd.concat(tables["metrics"], ignore_index=True), _METRIC_KEYS)
-        is_share = ~metrics["metric"].str.endswith(("_morgan", "_cm"))
+        is_share = ~metrics["metric"].isin(UNITS)
         metrics["low"] = metrics["low"].clip(lower=0)
         metrics["high"] = metrics["high"].mask(is_share & (metrics["high"] > 1), 1)
     settings, columns = _settings_table(plan, runner, finished)
-    broods = [plan.data.brood(1, "test")] if plan.data.groups else []
+    bred = [plan.data.bred_people(1, "test")] if plan.data.groups else []
+    notes = [load(part) for part in plan.notes if runner.outcomes[part.key].succeeded]
     failures = [
         (task.stage, task.label, outcome.error)
         for key, task in runner.graph.tasks.items()
@@ -209,13 +222,14 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
             "replicates": study.replicates,
             "swept_keys": list(columns.values()),
             "method_keys": [name for key, name in columns.items() if key.table == "methods"],
+            "axes": _axes([runs[0].setup for runs in finished], columns),
             "csv_names": {
                 columns[key]: n for key, n in _csv_names(study).items() if key in columns
             },
             "preflight": plan.data.source.preflight,
             "panel": _panel_facts(plan, runner, finished[0][0].condition) if finished else None,
             "roles": _roles(plan),
-            "data": list(data_notes(plan)),
+            "data": [*data_notes(plan), *dict.fromkeys(line for each in notes for line in each)],
             "warnings": list(_warnings(plan)),
             "versions": library_versions(),
         },
@@ -225,10 +239,10 @@ def collect_results(plan: Plan, runner: Runner) -> Results:
         _stacked(tables["people"], ["setting", "split", "queries"]),
         _stacked(tables["confusion"], ["setting"]),
         _stacked(tables["paintings"], ["setting"]),
-        runtime_table(runner, plan.cells),
+        runtime_table(runner, plan.runs),
         pd.DataFrame(failures, columns=["stage", "task", "error"]).drop_duplicates(),
         _stacked(
-            [load(b["founder_use"]) for b in broods if runner.outcomes[b.key].succeeded],
+            [load(b["founder_use"]) for b in bred if runner.outcomes[b.key].succeeded],
             ["queries", "places", "founders"],
         ),
     )

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from laibench.core.arrays import slices
 from laibench.core.errors import InputError
-from laibench.core.limits import QUERY_PEOPLE, check_limit, check_memory
 from laibench.core.seeds import derive_seed
+from laibench.runtime.limits import QUERY_PEOPLE, check_limit, check_memory
 from laibench.simulate.beagle import find_beagle
 from laibench.simulate.designs import CROSS_VALIDATION, Group, Pulse, groups_of, people_in
 from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, SPLITS, Quota
@@ -96,7 +96,7 @@ class DataPlan:
         halved = [replace(group, copies=-(-group.copies // 2)) for group in self.groups]
         return self.groups if split == "test" else halved
 
-    def brood(self, replicate: int, split: str) -> Part:
+    def bred_people(self, replicate: int, split: str) -> Part:
         return self.graph.add(
             "breed",
             f"{split} pedigrees, replicate {replicate}",
@@ -134,11 +134,11 @@ class DataPlan:
         training, batches = self.training(condition, replicate), []
         by_beagle = condition.degradation.phasing == "beagle"
         for split in self.splits:
-            broods = self.graph.add(
+            bred = self.graph.add(
                 "breed",
                 f"{split} pedigrees by chromosome, replicate {replicate}",
                 pedigrees.by_chromosome,
-                brood=self.brood(replicate, split),
+                bred_people=self.bred_people(replicate, split),
                 sites=self.sites,
             )
             for people in slices(sum(map(people_in, self._groups_in(split))), BATCH_PEOPLE):
@@ -151,7 +151,7 @@ class DataPlan:
                             self._beagle if by_beagle else (),
                             source=panel,
                             sites=panel["genotypes"]["sites"],
-                            brood=broods[number],
+                            bred_people=bred[number],
                             people=people,
                             degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
                             phasing_panel=cohort["panel"] if by_beagle else None,

@@ -41,9 +41,12 @@ class _InProcess(Executor):
 
     cores = cores_per_task = 1
 
+    def __init__(self, raises: bool) -> None:
+        self._raises = raises
+
     def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]:
         future: Future[Outcome] = Future()
-        future.set_result(perform(task, cache, jobs))
+        future.set_result(perform(task, cache, jobs, self._raises))
         return future
 
     def close(self) -> None:
@@ -130,9 +133,14 @@ class _Cluster(Executor):
 
 
 @contextmanager
-def open_executor(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
+def open_executor(
+    jobs: int, scheduler: str | None = None, debug: bool = False
+) -> Iterator[Executor]:
     executor: Executor
-    executor = _Cluster(scheduler) if scheduler else _Processes(jobs) if jobs > 1 else _InProcess()
+    if scheduler and not debug:
+        executor = _Cluster(scheduler)
+    else:
+        executor = _Processes(jobs) if jobs > 1 else _InProcess(raises=debug)
     try:
         yield executor
     finally:

@@ -35,7 +35,7 @@ def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, slice):
-        return [value.start, value.stop]
+        return [value.start, value.stop, value.step]
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "to_csv"):

@@ -103,9 +103,11 @@ class LiveCode:
 
     def _function_parts(self, function: FunctionType) -> list[Any]:
         parts: list[Any] = [function.__qualname__]
-        for cell in function.__closure__ or ():  # A library's decorator holds the user's code here.
+        for format_value in (
+            function.__closure__ or ()
+        ):  # A library's decorator holds the user's code here.
             with suppress(ValueError):
-                parts.append(cell.cell_contents)
+                parts.append(format_value.cell_contents)
         if not self.is_own(function.__globals__.get("__name__")):
             return [function.__module__, parts[0], *filter(callable, parts)]
         parts += [function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)]

@@ -8,28 +8,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from laibench.core.errors import InputError
-from laibench.core.limits import TASKS, check_limit
 from laibench.core.seeds import derive_seed
 from laibench.methods.external.tool import Tool
 from laibench.methods.protocol import Method
 from laibench.methods.registry import find_method, locate
 from laibench.methods.settings import MethodSettings, Stage
+from laibench.runtime.limits import TASKS, check_limit
 from laibench.studies.data_plan import BATCH_PEOPLE, DataPlan, Trial
 from laibench.studies.scheduler import Runner
 from laibench.studies.sources import plan_source
 from laibench.studies.stages import methods, scores, screening
-from laibench.studies.study import Condition, Study, Variant, spelt
+from laibench.studies.study import Condition, MethodSetup, Study, format_keys
 from laibench.studies.tasks import Graph, Part
-from laibench.studies.tool_plan import tool_answers
+from laibench.studies.tool_plan import tool_calls
 
 METHOD_STAGES = ("train", "calibrate", "evidence", "smooth", "run")
 
 
 @dataclass(frozen=True)
-class Cell:
+class ScoredRun:
     """One method's setting, under one condition, in one replicate."""
 
-    variant: Variant
+    setup: MethodSetup
     condition: Condition
     replicate: int
     scores: Part
@@ -38,33 +38,30 @@ class Cell:
 
 @dataclass(frozen=True)
 class Plan:
-    """`skipped` gives the reason for each tool that cannot run here."""
+    """`skipped` gives the reason for each tool that cannot run here. `notes` are the methods'."""
 
     data: DataPlan
-    cells: list[Cell]
+    runs: list[ScoredRun]
     skipped: dict[str, str]
+    notes: list[Part]
 
 
-def _method_answers(
-    graph: Graph, method: Method[Any], variant: Variant, trial: Trial, seed: int
+def _method_calls(
+    graph: Graph, method: Method[Any], setup: MethodSetup, trial: Trial, seed: int
 ) -> list[Part]:
     """The calls of each batch."""
-    settings = variant.settings
+    settings = setup.settings
     assert isinstance(settings, MethodSettings)
 
     def add(stage: Stage, function: Any, **arguments: Any) -> Part:
-        shown = spelt(
-            {
-                k: v
-                for k, v in variant.swept.items()
-                if k == "preset" or settings.stage_of(k) <= stage
-            }
+        shown = format_keys(
+            {k: v for k, v in setup.swept.items() if k == "preset" or settings.stage_of(k) <= stage}
         )
         return graph.add(
             function.__name__,
-            f"{variant.name} {shown}".strip(),
+            f"{setup.name} {shown}".strip(),
             function,
-            method=locate(variant.method),
+            method=locate(setup.method),
             settings=settings.through(stage),
             **arguments,
         )
@@ -117,17 +114,17 @@ def _check_size(data: DataPlan) -> None:
     """Refuse a graph that is too large before it is built."""
     study = data.study
     batches = sum(design.count for design in study.designs) // BATCH_PEOPLE + 1
-    tasks = study.replicates * len(study.conditions) * len(study.variants) * (2 + batches)
+    tasks = study.replicates * len(study.conditions) * len(study.setups) * (2 + batches)
     _check_task_count(tasks)
 
 
 def unavailable_tools(study: Study) -> dict[str, str]:
     """Why each outside tool that cannot run here cannot."""
     reasons = {}
-    for variant in study.variants:
-        tool = find_method(variant.method)
-        if isinstance(tool, Tool) and (reason := tool.why_unavailable(variant.settings)):
-            reasons[variant.name] = reason
+    for setup in study.setups:
+        tool = find_method(setup.method)
+        if isinstance(tool, Tool) and (reason := tool.why_unavailable(setup.settings)):
+            reasons[setup.name] = reason
     return reasons
 
 
@@ -135,11 +132,11 @@ def plan_study(study: Study, runner: Runner) -> Plan:
     graph = runner.graph
     data = DataPlan(study, plan_source(study, runner), graph)
     _check_size(data)
-    found = {variant.method: find_method(variant.method) for variant in study.variants}
+    found = {setup.method: find_method(setup.method) for setup in study.setups}
     skipped = unavailable_tools(study)
-    if skipped.keys() >= {variant.name for variant in study.variants}:
+    if skipped.keys() >= {setup.name for setup in study.setups}:
         raise InputError(f"no method of the study can run here: {'; '.join(skipped.values())}.")
-    cells = []
+    runs = []
     for condition in study.conditions:
         for replicate in range(1, study.replicates + 1):
             trials = data.trials(condition, replicate)
@@ -166,18 +163,24 @@ def plan_study(study: Study, runner: Runner) -> Plan:
                 **truth,
             )
             seed = derive_seed(study.method_seed, "methods", replicate)
-            for variant in study.variants:
-                if variant.name in skipped:
+            for setup in study.setups:
+                if setup.name in skipped:
                     continue
-                method, answers = found[variant.method], []
+                method, batch_calls = found[setup.method], []
                 for trial in trials:
                     if isinstance(method, Tool):
-                        answers += tool_answers(data, method, variant, trial, seed)
+                        batch_calls += tool_calls(data, method, setup, trial, seed)
                     else:
-                        answers += _method_answers(graph, method, variant, trial, seed)
-                marked = graph.add(
-                    "score", variant.label, scores.score_calls, answers=answers, **truth
+                        batch_calls += _method_calls(graph, method, setup, trial, seed)
+                run = graph.add(
+                    "score", setup.label, scores.score_calls, batch_calls=batch_calls, **truth
                 )
-                cells.append(Cell(variant, condition, replicate, marked, chance))
+                runs.append(ScoredRun(setup, condition, replicate, run, chance))
                 _check_task_count(len(graph.tasks))
-    return Plan(data, cells, skipped)
+    cohorts = data.trials(study.conditions[0], 1)[0].training[:1]
+    notes = [
+        graph.add("notes", name, methods.notes, method=locate(name), cohorts=cohorts)
+        for name, method in found.items()
+        if isinstance(method, Method)
+    ]
+    return Plan(data, runs, skipped, notes)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from laibench.core.parallel import current_jobs, using_jobs
-from laibench.core.progress import log
 from laibench.evaluate.report.document import write_report
 from laibench.evaluate.report.sections import report_blocks
 from laibench.evaluate.results import Results
 from laibench.formats.table import write_for_spreadsheet
+from laibench.runtime.parallel import current_jobs, using_jobs
+from laibench.runtime.progress import log
 from laibench.studies.cache import Cache
 from laibench.studies.collect import collect_results, data_notes
 from laibench.studies.executors import open_executor
@@ -22,11 +22,8 @@ from laibench.studies.stages.figures import figures
 from laibench.studies.study import Study
 from laibench.studies.tasks import Task
 
-# Two sets of about equal cost, so that two cores can share the drawing.
-_FIGURE_SETS = (
-    ("precision_recall", "paintings", "cost"),
-    ("concordance", "confusion", "calibration"),
-)
+# The figures are drawn by this many tasks, so that cores can share the work.
+_FIGURE_TASKS = 2
 
 
 @contextmanager
@@ -34,8 +31,13 @@ def open_runner(
     jobs: int | None,
     scheduler: str | None = None,
     redo: Callable[[Task], bool] = lambda task: False,
+    debug: bool = False,
 ) -> Iterator[Runner]:
-    with using_jobs(jobs), open_executor(current_jobs(), scheduler) as executor:
+    """With `debug`, tasks run in this process and the first failure is raised."""
+    with (
+        using_jobs(1 if debug else jobs),
+        open_executor(current_jobs(), scheduler, debug) as executor,
+    ):
         yield Runner(executor, Cache.default(), redo)
 
 
@@ -65,18 +67,11 @@ def draw_report(folder: Path, results: Results, runner: Runner) -> None:
     drawn = {}
     if len(results.settings):
         # Without what changes when a finished study is run again, so the figures stay cached.
-        shown = replace(
-            results, runtime=pd.DataFrame(), about={"method_keys": results.about["method_keys"]}
-        )
-        numbers = range(1, results.settings["method"].nunique() + 1)
-        sweeps = (
-            "conditions",
-            *(f"{kind}_{n}" for n in numbers for kind in ("heat_map", "curves")),
-        )
-        sets = (*_FIGURE_SETS, sweeps) if results.about["swept_keys"] else _FIGURE_SETS
+        about = {key: results.about[key] for key in ("method_keys", "axes")}
+        shown = replace(results, runtime=pd.DataFrame(), about=about)
+        shares = [slice(number, None, _FIGURE_TASKS) for number in range(_FIGURE_TASKS)]
         parts = [
-            runner.graph.add("report", "figures", figures, results=shown, names=names)
-            for names in sets
+            runner.graph.add("report", "figures", figures, results=shown, part=s) for s in shares
         ]
         runner.require(*parts)
         drawn = {name: files for part in parts for name, files in runner.fetch(part).items()}

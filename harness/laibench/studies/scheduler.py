@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from laibench.core.errors import InputError, LaibenchError
-from laibench.core.progress import log, progress_bar
+from laibench.runtime.progress import log, progress_bar
 from laibench.studies.cache import Cache
 from laibench.studies.executors import Executor
 from laibench.studies.tasks import Graph, Part, Task

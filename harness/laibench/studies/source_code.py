@@ -14,10 +14,10 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from laibench.core.errors import LaibenchError, some
+from laibench.core.errors import LaibenchError, first_few
 
 # It shows work going on, and changes no result.
-_LEFT_OUT = "laibench.core.progress"
+_LEFT_OUT = "laibench.runtime.progress"
 # pandas stores our tables through it, but does not require it.
 _ALWAYS_USED = "pyarrow"
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -174,6 +174,6 @@ class SourceCode:
         other += [name for name, version in self.libraries.items() if _version(name) != version]
         if other:
             raise LaibenchError(
-                f"{some(other, 3)} changed after Python started, or differs between the workers "
-                "and the command. Install the same everywhere, and start them all again."
+                f"{first_few(other, 3)} changed after Python started, or differs between the "
+                "workers and the command. Install the same everywhere, and start them all again."
             )

@@ -1,17 +1,16 @@
 """A study's source, simulated or real, as tasks and as what is known about it beforehand."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from laibench.core.errors import InputError, unknown
+from laibench.core.errors import InputError, check_known, unknown
 from laibench.core.genotypes import require_phase
 from laibench.core.hierarchy import Hierarchy
-from laibench.core.limits import check_memory
 from laibench.core.sites import SEX_CODES, has_many_autosomes, match_chromosomes, natural_order
 from laibench.formats.maps import map_files, read_map
+from laibench.runtime.limits import check_memory
 from laibench.simulate.degradation import size_factors
 from laibench.simulate.designs import nearest_pairs
 from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, Quota
@@ -44,7 +43,7 @@ class SourcePlan:
 
     def quotas_under(self, condition: Condition, seed: int) -> dict[str, Quota]:
         faults, populations = condition.degradation, list(self.quotas)
-        _check_populations("[degradation] absent", faults.absent, populations)
+        check_known("population", faults.absent, populations, "[degradation] absent")
         if len(set(populations) - set(faults.absent)) < 2:
             raise InputError("[degradation] absent must leave two populations in the panel.")
         factors, quotas = size_factors(populations, faults.imbalance, seed), {}
@@ -56,11 +55,6 @@ class SourcePlan:
             unlabelled = most.unlabelled if unlabelled is None else unlabelled
             quotas[name] = Quota(size * present, unlabelled, most.founders)
         return quotas
-
-
-def _check_populations(key: str, names: Iterable[str], populations: Sequence[str]) -> None:
-    if others := sorted(set(names) - set(populations)):
-        raise InputError(f"{key}: {unknown('population', others[0], populations)}")
 
 
 def _wanted(condition: Condition, population: str) -> int | None:
@@ -77,7 +71,7 @@ def _check_sizes(study: Study, populations: tuple[str, ...]) -> None:
     for condition in study.conditions:
         sizes = condition.sizes.reference_size
         for name, size in sizes.items() if isinstance(sizes, dict) else ():
-            _check_populations("reference_size", [name], populations)
+            check_known("population", [name], populations, "reference_size")
             if size < FEWEST_REFERENCES:
                 raise InputError(f"reference_size: {name} needs at least {FEWEST_REFERENCES}.")
 
@@ -91,7 +85,7 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     path = world_file(source.world)
     world = load_world(path)
     notes = world.notes
-    _check_populations("exclude", source.exclude, world.hierarchy.populations)
+    check_known("population", source.exclude, world.hierarchy.populations, "exclude")
     hierarchy = Hierarchy.over(
         set(world.hierarchy.populations) - set(source.exclude), notes.hierarchy
     )

@@ -4,6 +4,7 @@ import math
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -12,12 +13,13 @@ from typing import Annotated, Any, NamedTuple, Self, get_origin
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from laibench.core.errors import InputError, unknown
-from laibench.core.limits import REPLICATES, SWEEP_SETTINGS, check_limit
+from laibench.core.errors import InputError, check_known, unknown
 from laibench.core.settings import Settings, plain_keys
 from laibench.formats.maps import map_files
 from laibench.formats.text import open_text
+from laibench.methods.external.tool import Tool
 from laibench.methods.registry import BUILT_IN, find_method
+from laibench.runtime.limits import REPLICATES, SWEEP_SETTINGS, check_limit
 from laibench.simulate.degradation import Degradation
 from laibench.simulate.designs import Design
 from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES
@@ -26,7 +28,6 @@ from laibench.simulate.world import BUILT_IN_WORLDS
 BUILT_IN_STUDIES = {p.stem: p for p in sorted(Path(__file__).parent.glob("built_in/*.toml"))}
 _USUAL_DESIGNS = ({"design": "single"}, {"design": "pairs"}, {"design": "latino"})
 _WORLD_KEYS = {"reference_scale", "sites_per_genome", "min_frequency", "piece_mb"}
-_TOOLS_WITH_FILES = ("flare", "rfmix", "recombmix")
 _PANEL_KEYS = {
     "labels",
     "unlabelled",
@@ -70,8 +71,8 @@ class Source(Settings):
             raise ValueError("give either a world or a panel")
         if self.panel and not self.labels:
             raise ValueError("a panel needs labels (--labels)")
-        for key in sorted(self.model_fields_set & (_PANEL_KEYS if self.world else _WORLD_KEYS)):
-            raise ValueError(f"{key} applies only to a {'panel' if self.world else 'world'}")
+        if keys := self.model_fields_set & (_PANEL_KEYS if self.world else _WORLD_KEYS):
+            raise ValueError(f"{min(keys)} applies only to a {'panel' if self.world else 'world'}")
         return self
 
 
@@ -97,14 +98,14 @@ class _Top(Settings):
     )
 
 
-def spelt(swept: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={cell(value)}" for key, value in swept.items())
+def format_keys(swept: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={format_value(value)}" for key, value in swept.items())
 
 
-def cell(value: Any) -> Any:
+def format_value(value: Any) -> Any:
     """A swept value as it stands in a table."""
     if isinstance(value, Mapping):
-        return spelt(value)
+        return format_keys(value)
     if isinstance(value, list | tuple):
         return "+".join(map(str, value)) or "none"
     return str(value).lower() if isinstance(value, bool) else value
@@ -131,8 +132,8 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Variant:
-    """One point of a method's sweep. `name` is its table's name, `method` what it runs."""
+class MethodSetup:
+    """A method at one point of its sweep. `name` is its table's name, `method` what it runs."""
 
     name: str
     method: str
@@ -142,7 +143,7 @@ class Variant:
 
     @property
     def label(self) -> str:
-        return f"{self.name} {spelt(self.swept)}".strip()
+        return f"{self.name} {format_keys(self.swept)}".strip()
 
 
 @dataclass(frozen=True)
@@ -157,33 +158,33 @@ class Study:
     source: Source
     designs: tuple[Design, ...]
     conditions: tuple[Condition, ...]
-    variants: tuple[Variant, ...]
+    setups: tuple[MethodSetup, ...]
 
     @cached_property
     def key_names(self) -> dict[SweptKey, str]:
         """What each swept key is called: its own name, or its full one if two tables sweep it."""
-        points = (swept_values(variant, self.conditions[0]) for variant in self.variants)
+        points = (swept_values(setup, self.conditions[0]) for setup in self.setups)
         keys = list(dict.fromkeys(key for point in points for key in point))
         tables = Counter(swept.key for swept in keys)
         return {swept: swept.full_name if tables[swept.key] > 1 else swept.key for swept in keys}
 
-    def setting_name(self, variant: Variant, condition: Condition) -> str:
+    def setting_name(self, setup: MethodSetup, condition: Condition) -> str:
         """How reports and baselines name a point of the sweep. No two points share a name."""
-        values = swept_values(variant, condition)
-        swept = spelt({self.key_names[key]: value for key, value in values.items()})
-        return f"{variant.name} ({swept})" if swept else variant.name
+        values = swept_values(setup, condition)
+        swept = format_keys({self.key_names[key]: value for key, value in values.items()})
+        return f"{setup.name} ({swept})" if swept else setup.name
 
 
-def swept_values(variant: Variant, condition: Condition) -> dict[SweptKey, Any]:
+def swept_values(setup: MethodSetup, condition: Condition) -> dict[SweptKey, Any]:
     """Where one method's setting, under one condition, lies in the sweep."""
-    return {SweptKey("methods", key): value for key, value in variant.swept.items()} | {
+    return {SweptKey("methods", key): value for key, value in setup.swept.items()} | {
         SweptKey("source" if key in Sizes.model_fields else "degradation", key): value
         for key, value in condition.swept.items()
     }
 
 
 def _check_distinct_names(study: Study, where: str) -> None:
-    settings = Counter(study.setting_name(*p) for p in product(study.variants, study.conditions))
+    settings = Counter(study.setting_name(*p) for p in product(study.setups, study.conditions))
     if shared := [name for name, count in settings.items() if count > 1]:
         raise InputError(
             f"{where}: two settings would both be reported as {shared[0]!r}. Rename a "
@@ -208,7 +209,7 @@ def _sweep(table: Mapping[str, Any], kind: type[Settings], where: str) -> list[d
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def _variants(name: str, table: Mapping[str, Any], where: str) -> list[Variant]:
+def _setups(name: str, table: Mapping[str, Any], where: str) -> list[MethodSetup]:
     given = plain_keys(table)
     method = str(given.pop("method", name))
     try:
@@ -217,7 +218,7 @@ def _variants(name: str, table: Mapping[str, Any], where: str) -> list[Variant]:
         raise InputError(f"{where}: {error}") from None
     name = name.lower() if name == method else name
     return [
-        Variant(name, method, kind.parse(given | swept, where), given | swept, swept)
+        MethodSetup(name, method, kind.parse(given | swept, where), given | swept, swept)
         for swept in _sweep(given, kind, where)
     ]
 
@@ -226,9 +227,7 @@ def parse_study(table: Mapping[str, Any], where: str) -> Study:
     """Check everything that can be checked without reading the data."""
     top = _Top.parse(table, where)
     source, degradation = plain_keys(top.source), plain_keys(top.degradation)
-    source_keys = [*Sizes.model_fields, *Source.model_fields]
-    for key in source.keys() - source_keys:
-        raise InputError(f"{where}, [source]: {unknown('key', key, source_keys)}")
+    check_known("key", source, [*Sizes.model_fields, *Source.model_fields], f"{where}, [source]")
     size = {key: source.pop(key) for key in Sizes.model_fields if key in source}
     conditions = [
         Condition(
@@ -240,15 +239,15 @@ def parse_study(table: Mapping[str, Any], where: str) -> Study:
         for faults in _sweep(degradation, Degradation, f"{where}, [degradation]")
     ]
     tables = [
-        _variants(name, settings, f"{where}, [methods.{name}]")
+        _setups(name, settings, f"{where}, [methods.{name}]")
         for name, settings in top.methods.items()
     ]
     if len({table[0].name for table in tables}) < len(tables):
         raise InputError(
             f"{where}: two [methods] tables have one name. Rename one, and give it a `method` key."
         )
-    variants = [variant for table in tables for variant in table]
-    check_limit("settings", len(conditions) * len(variants), SWEEP_SETTINGS, "Sweep fewer values.")
+    setups = [setup for table in tables for setup in table]
+    check_limit("settings", len(conditions) * len(setups), SWEEP_SETTINGS, "Sweep fewer values.")
     designs = [Design.parse(design, f"{where}, [[queries]]") for design in top.queries]
     if len({design.label for design in designs}) < len(designs):
         raise InputError(f"{where}: two [[queries]] tables have one name. Give each a `name`.")
@@ -257,23 +256,24 @@ def parse_study(table: Mapping[str, Any], where: str) -> Study:
         top.seed,
         top.seed if top.method_seed is None else top.method_seed,
         top.replicates,
-        top.tune and any(variant.swept for variant in variants),
+        top.tune and any(setup.swept for setup in setups),
         Source.parse(source, f"{where}, [source]"),
         tuple(designs),
         tuple(conditions),
-        tuple(variants),
+        tuple(setups),
     )
     _check_distinct_names(study, where)
     return study
 
 
 def _tool_files(name: str, table: Any) -> tuple[str, ...]:
-    """The keys of a [methods] table that name files. A bare program is looked up on the PATH."""
+    """The keys of a [methods] table that name files."""
     given = plain_keys(table) if isinstance(table, dict) else {}
-    if str(given.get("method", name)).casefold() not in _TOOLS_WITH_FILES:
-        return ()
-    program = str(given.get("program", ""))
-    return ("model", "program") if "/" in program or ".jar" in program else ("model",)
+    with suppress(InputError):  # `parse_study` words the error.
+        tool = find_method(str(given.get("method", name)))
+        if isinstance(tool, Tool):
+            return tool.path_keys(given)
+    return ()
 
 
 def _beside(folder: Path, table: dict[str, Any]) -> dict[str, Any]:

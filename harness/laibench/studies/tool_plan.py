@@ -13,7 +13,7 @@ from laibench.studies.data_plan import DataPlan, Trial
 from laibench.studies.fingerprints import program_files
 from laibench.studies.stages import tools
 from laibench.studies.stages.cohorts import held_out_queries
-from laibench.studies.study import Variant
+from laibench.studies.study import MethodSetup
 from laibench.studies.tasks import Part
 
 
@@ -31,8 +31,8 @@ def _cohorts(data: DataPlan, trial: Trial, pool: bool) -> list[tuple[dict[str, s
     ]
 
 
-def tool_answers(
-    data: DataPlan, tool: Tool[Any], variant: Variant, trial: Trial, seed: int
+def tool_calls(
+    data: DataPlan, tool: Tool[Any], setup: MethodSetup, trial: Trial, seed: int
 ) -> list[Part]:
     """Add a tool's runs to the graph.
 
@@ -40,7 +40,7 @@ def tool_answers(
     -------
     For each batch of `trial`, calls that include its people.
     """
-    graph, settings, method = data.graph, variant.settings, locate(variant.method)
+    graph, settings, method = data.graph, setup.settings, locate(setup.method)
     assert isinstance(settings, ToolSettings)
     references = graph.add(
         "write", "references for tools", tools.reference_files, cohorts=trial.training
@@ -59,7 +59,7 @@ def tool_answers(
         runs.append(
             graph.add(
                 "run",
-                f"{variant.label}, {name}" if cohort else variant.label,
+                f"{setup.label}, {name}" if cohort else setup.label,
                 tools.run_tool,
                 method=method,
                 settings=settings.model_dump(mode="json"),
@@ -70,4 +70,4 @@ def tool_answers(
                 seed=seed,
             )
         )
-    return [graph.add("join", variant.label, tools.join_calls, parts=runs)] * len(trial.batches)
+    return [graph.add("join", setup.label, tools.join_calls, parts=runs)] * len(trial.batches)

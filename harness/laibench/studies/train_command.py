@@ -8,8 +8,9 @@ from typing import Any
 
 from laibench.core.genetic_map import ANY_CHROMOSOME
 from laibench.formats.maps import read_map
-from laibench.methods.registry import BUILT_IN, find_method
-from laibench.studies.study import Source, Study, Variant
+from laibench.methods.protocol import Method
+from laibench.methods.registry import find_method
+from laibench.studies.study import MethodSetup, Source, Study
 
 Options = list[tuple[str, str]]
 
@@ -55,14 +56,15 @@ def data_options(study: Study, too_small: Sequence[str]) -> Options:
     return [(flag, str(value)) for flag, listed in values.items() for value in listed if value]
 
 
-def train_command(variant: Variant, data: Options) -> str:
-    """The command, or nothing for a method that `train` does not know."""
-    if variant.method.casefold() not in BUILT_IN:
+def train_command(setup: MethodSetup, data: Options) -> str:
+    """The command, or nothing for an outside tool or a class that no command can import."""
+    method = find_method(setup.method)
+    if not isinstance(method, Method) or re.search("^__main__:|#", setup.method):
         return ""
-    takes_unlabelled = "unlabelled" in getattr(find_method(variant.method), "uses", ())
+    takes_unlabelled = "unlabelled" in method.uses
     options = [option for option in data if takes_unlabelled or option[0] != "--unlabelled"]
-    for key, value in variant.given.items():
+    for key, value in setup.given.items():
         options.append(("--set", f"{key}={value if isinstance(value, str) else toml_value(value)}"))
-    options.append(("--out", re.sub(r"\W", "_", variant.name) + ".model"))
+    options.append(("--out", re.sub(r"\W", "_", setup.name) + ".model"))
     words = (word for option in options for word in option)
-    return shlex.join(["laibench", "train", variant.method, *words])
+    return shlex.join(["laibench", "train", setup.method, *words])

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from laibench.core.errors import InputError, LaibenchError
-from laibench.core.parallel import using_jobs
-from laibench.core.usage import measuring
 from laibench.methods.registry import using_classes
+from laibench.runtime.parallel import using_jobs
+from laibench.runtime.usage import measuring
 from laibench.studies.cache import RETRY_SECONDS, Cache, UnreadableEntryError
 from laibench.studies.fingerprints import InputFile
 from laibench.studies.tasks import Part, Task, arguments_of_type
@@ -79,16 +79,18 @@ def _run_with_retries(task: Task, cache: Cache, jobs: int) -> dict[str, float]:
     return _run_and_store(task, cache, jobs)
 
 
-def perform(task: Task, cache: Cache, jobs: int) -> Outcome:
-    """Run `task` and store its result. A failure is returned, and nothing is stored."""
+def perform(task: Task, cache: Cache, jobs: int, raises: bool = False) -> Outcome:
+    """Run `task` and store its result. A failure stores nothing, and is returned unless it `raises`."""
     try:
         return Outcome("done", _run_with_retries(task, cache, jobs))
     except UnreadableEntryError as error:
         others = {key for key in task.needs - {error.key} if not cache.is_whole(key)}
         return Outcome("failed", error=str(error), unreadable=frozenset({error.key, *others}))
-    except LaibenchError as error:
-        return Outcome("failed", error=str(error), bad_input=isinstance(error, InputError))
     except (Exception, SystemExit) as error:  # A user's method may raise anything.
+        if raises:
+            raise
+        if isinstance(error, LaibenchError):
+            return Outcome("failed", error=str(error), bad_input=isinstance(error, InputError))
         frames = traceback.extract_tb(error.__traceback__)
         # The last line outside the libraries says more than one deep inside numpy.
         place = [frames[-1], *(f for f in frames if "site-packages" not in f.filename)][-1]

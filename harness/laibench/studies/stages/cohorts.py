@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from laibench.core.genotypes import Genotypes
-from laibench.core.meiosis import Mosaic
 from laibench.core.panel import Panel
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.sites import Sites
-from laibench.simulate.breeding import Brood, breed
+from laibench.genetics.meiosis import Mosaic
+from laibench.simulate.breeding import BredPeople, breed
 from laibench.simulate.degradation import Degradation, with_switches, with_wrong_labels
 from laibench.simulate.designs import Group
 from laibench.simulate.queries import make_queries
@@ -37,7 +37,7 @@ def draw_pedigrees(
     split: str,
     leak: bool,
     seed: int,
-) -> Brood:
+) -> BredPeople:
     """With `leak`, references are the founders: only for measuring what that mistake does."""
     founders = roles.references if leak else roles.founders(split)
     pools = {
@@ -83,15 +83,15 @@ def training_cohorts(
 def bred_queries(
     source: Panel,
     sites: Sites,
-    brood: Brood,
+    bred_people: BredPeople,
     people: slice,
     degradation: dict[str, Any],
     phasing_panel: Panel | None,
     seed: int,
 ) -> dict[str, Any]:
     chromosome = source.genotypes.sites.chromosomes[0]
-    mosaic = brood.mosaic.crop(people, sites.span(sites.chromosomes.index(chromosome)))
-    table = brood.people.iloc[people]
+    mosaic = bred_people.mosaic.crop(people, sites.span(sites.chromosomes.index(chromosome)))
+    table = bred_people.people.iloc[people]
     queries = make_queries(
         source,
         mosaic,

@@ -3,7 +3,7 @@
 from laibench.evaluate.results import Results
 
 
-def figures(results: Results, names: tuple[str, ...]) -> dict[str, dict[str, bytes]]:
+def figures(results: Results, part: slice) -> dict[str, dict[str, bytes]]:
     from laibench.evaluate.report.figures import draw_figures  # A cached report needs no seaborn.
 
-    return draw_figures(results, list(names))
+    return draw_figures(results, part)

@@ -1,4 +1,4 @@
-"""A method's stages. Simulated people's names tell their ancestry, so methods never see them."""
+"""A method's stages as tasks, whose arguments can be hashed and whose results can be stored."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,22 +11,10 @@ from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
 from laibench.core.windows import Windows
-from laibench.methods.protocol import Layout, Trained, TrainingData, join_windows
-from laibench.methods.registry import find_method
+from laibench.methods.pipeline import Pipeline, blinded
+from laibench.methods.protocol import Layout, Trained, TrainingData
+from laibench.methods.registry import python_method
 from laibench.methods.screening.screener import Screening
-
-
-def load_method(method: str, settings: dict[str, Any]) -> tuple[Any, Any]:
-    found = find_method(method)
-    return found, found.settings_type(**settings)
-
-
-def blinded(genotypes: Genotypes, prefix: str) -> Genotypes:
-    return replace(genotypes, samples=blind_names(prefix, len(genotypes)))
-
-
-def blind_names(prefix: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{prefix}{number:07d}" for number in range(count))
 
 
 def training_data(cohorts: Sequence[dict[str, Any]]) -> TrainingData:
@@ -44,8 +32,11 @@ def training_data(cohorts: Sequence[dict[str, Any]]) -> TrainingData:
 def train(
     method: str, settings: dict[str, Any], cohorts: Sequence[dict[str, Any]], seed: int
 ) -> Sequence[Trained]:
-    found, parsed = load_method(method, settings)
-    return list(found.train(training_data(cohorts), parsed, seed))
+    return Pipeline.of(method, settings).train(training_data(cohorts), seed)
+
+
+def notes(method: str, cohorts: Sequence[dict[str, Any]]) -> list[str]:
+    return python_method(method).notes(training_data(cohorts))
 
 
 def calibrate(
@@ -56,18 +47,12 @@ def calibrate(
     held_out: Sequence[Arrays],
     seed: int,
 ) -> dict[str, Any]:
-    found, parsed = load_method(method, settings)
-    layout = Layout(Windows.join(list(windows)), hierarchy)
-    return {
-        "layout": layout,
-        "calibration": found.calibrate(layout, join_windows(held_out), parsed, seed),
-    }
+    calibration = Pipeline.of(method, settings).calibrate(list(windows), hierarchy, held_out, seed)
+    return {"layout": Layout(Windows.join(list(windows)), hierarchy), "calibration": calibration}
 
 
 def evidence(method: str, settings: dict[str, Any], trained: Trained, query: Genotypes) -> Arrays:
-    found, parsed = load_method(method, settings)
-    arrays: Arrays = found.evidence(trained, blinded(query, "query"), parsed)
-    return arrays
+    return Pipeline.of(method, settings).evidence(trained, query)
 
 
 def smooth(
@@ -78,9 +63,5 @@ def smooth(
     screening: Screening,
     seed: int,
 ) -> Calls:
-    found, parsed = load_method(method, settings)
-    names = blind_names("query", len(screening.samples))
-    calls: Calls = found.smooth(
-        calibrated["layout"], calibrated["calibration"], join_windows(parts), names, parsed, seed
-    )
-    return screening.mark(replace(calls, samples=screening.samples))
+    layout, calibration = calibrated["layout"], calibrated["calibration"]
+    return Pipeline.of(method, settings).smooth(layout, calibration, parts, screening, seed)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from laibench.core.errors import InputError, some
+from laibench.core.errors import InputError, first_few
 from laibench.core.fst import hudson_fst
-from laibench.core.kinship import related_threshold_cm
 from laibench.core.panel import Panel
+from laibench.genetics.kinship import related_threshold_cm
 from laibench.methods.screening.training import sound_people
 from laibench.panels.alignment import Alignment
 from laibench.panels.cohorts import open_cohort
@@ -37,7 +37,7 @@ def read_panel(
         panel = _without(panel, related)
     small = {name: n for name, n in describe(panel)["populations"].items() if n < fewest}
     if small:
-        named = some([f"{name} ({size})" for name, size in small.items()], 50)
+        named = first_few([f"{name} ({size})" for name, size in small.items()], 50)
         if len(panel.populations) - len(small) < 2:
             raise InputError(
                 f"a study needs two populations of at least {fewest} unrelated people, and these "

@@ -1,4 +1,4 @@
-"""Marking one method's calls in one replicate."""
+"""Scoring one method's calls in one replicate."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from laibench.core.sites import Sites
 from laibench.core.tracts import Tracts
 from laibench.evaluate.baseline import TruePairs, baseline
 from laibench.evaluate.matching import matched
-from laibench.evaluate.scoring import Examiner, scored_hierarchy
+from laibench.evaluate.scoring import BatchScorer, scored_hierarchy
 from laibench.evaluate.statistics import OVERALL, Statistic, estimates, join_people
 
 _COHORT = ["split", "queries"]
@@ -23,12 +23,12 @@ _PERSONAL = ("diploid_concordance", "global_concordance")
 _PAINTED_PER_DESIGN = 2
 
 
-def _examiners(
+def _scorers(
     batches: Sequence[dict[str, Any]], sites: Sites, hierarchy: Hierarchy, scored_as: dict[str, str]
-) -> Iterator[Examiner]:
+) -> Iterator[BatchScorer]:
     for batch in batches:
         truths = (Tracts.join(list(batch[key])) for key in ("truth", "truth_as_phased"))
-        yield Examiner(next(truths), next(truths), sites, hierarchy, scored_as)
+        yield BatchScorer(next(truths), next(truths), sites, hierarchy, scored_as)
 
 
 def _everybody(batches: Sequence[dict[str, Any]]) -> pd.DataFrame:
@@ -66,9 +66,9 @@ def score_chance(
 ) -> pd.DataFrame:
     """The metrics of calls that use no genotypes: random ones, and the baseline."""
     people, guesses, truths = _everybody(batches), [], []
-    for examiner in _examiners(batches, sites, hierarchy, scored_as):
-        guesses.append(examiner.chance(callable_hierarchy.populations))
-        truths.append(examiner.true_pairs())
+    for scorer in _scorers(batches, sites, hierarchy, scored_as):
+        guesses.append(scorer.chance(callable_hierarchy.populations))
+        truths.append(scorer.true_pairs())
     tables = [_metric_rows(join_people(guesses), people)]
     levels = scored_hierarchy(hierarchy, scored_as).levels()
     for pairs in map(TruePairs.join, zip(*truths, strict=True)):
@@ -91,7 +91,7 @@ def scored_fst(panels: Sequence[Panel], scored_as: dict[str, str]) -> pd.DataFra
 
 
 def score_calls(
-    answers: Sequence[Calls | Tracts],
+    batch_calls: Sequence[Calls | Tracts],
     batches: Sequence[dict[str, Any]],
     sites: Sites,
     hierarchy: Hierarchy,
@@ -106,17 +106,17 @@ def score_calls(
         for _, members in tested.groupby("queries", sort=False)
         for sample in members["sample"].iloc[:: len(members) // _PAINTED_PER_DESIGN + 1]
     ]
-    marks, paintings, window_cm, flags = [], [], np.nan, list[str]()
-    examiners = _examiners(batches, sites, hierarchy, scored_as)
-    for answer, batch, examiner in zip(answers, batches, examiners, strict=True):
-        marks.append(examiner.mark(answer, (batch["people"]["split"] != "test").to_numpy(int), 2))
-        if isinstance(answer, Calls):
-            window_cm = answer.windows.mean_cm
-            flags += answer.flags or ()
-        if len(shown := np.flatnonzero(np.isin(examiner.truth.samples, painted))):
-            truth = examiner.truth.take_people(shown)
+    tallies, paintings, window_cm, flags = [], [], np.nan, list[str]()
+    scorers = _scorers(batches, sites, hierarchy, scored_as)
+    for calls, batch, scorer in zip(batch_calls, batches, scorers, strict=True):
+        tallies.append(scorer.score(calls, (batch["people"]["split"] != "test").to_numpy(int), 2))
+        if isinstance(calls, Calls):
+            window_cm = calls.windows.mean_cm
+            flags += calls.flags or ()
+        if len(shown := np.flatnonzero(np.isin(scorer.truth.samples, painted))):
+            truth = scorer.truth.take_people(shown)
             called = matched(
-                truth, answer.phase_corrected_tracts() if isinstance(answer, Calls) else answer
+                truth, calls.phase_corrected_tracts() if isinstance(calls, Calls) else calls
             )
             for kind, tracts in (("truth", truth), ("calls", called)):
                 frame = tracts.renamed(lambda name: scored_as.get(name, name)).to_frame()
@@ -124,12 +124,12 @@ def score_calls(
                 paintings.append(
                     frame.drop(columns="phased", errors="ignore").astype(text).assign(kind=kind)
                 )
-    statistics = join_people([mark.statistics for mark in marks])
+    statistics = join_people([each.statistics for each in tallies])
     personal = {
         s.metric: s.by_person()[:, 0] for s in reversed(statistics) if s.metric in _PERSONAL
     }
-    names = marks[0].names
-    weight, log_cm = np.array([(m.confusion, m.log_tract_cm) for m in marks]).sum(axis=0)[:, 0]
+    names = tallies[0].names
+    weight, log_cm = np.array([(m.confusion, m.log_tract_cm) for m in tallies]).sum(axis=0)[:, 0]
     return {
         "metrics": _metric_rows(statistics, people),
         "people": people.assign(**personal, **({"flag": flags} if flags else {})),

@@ -17,4 +17,6 @@ def profile_references(cohorts: Sequence[dict[str, Any]]) -> PanelProfile:
 
 def screen_queries(profile: PanelProfile, chromosomes: Sequence[Genotypes]) -> Screening:
     screener = Screener(profile)
-    return screener.judge(chromosomes[0].samples, [screener.sight(each) for each in chromosomes])
+    return screener.judge(
+        chromosomes[0].samples, [screener.summarise(each) for each in chromosomes]
+    )

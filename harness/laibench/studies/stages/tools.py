@@ -15,7 +15,9 @@ from laibench.core.seeds import random_stream
 from laibench.core.tracts import Tracts
 from laibench.formats.dataset import write_dataset
 from laibench.formats.vcf_writer import write_genotypes
-from laibench.studies.stages.methods import blind_names, blinded, load_method, training_data
+from laibench.methods.pipeline import blind_names, blinded
+from laibench.methods.registry import find_method
+from laibench.studies.stages.methods import training_data
 
 
 def _files_of(write: Callable[[Path], None]) -> dict[str, bytes]:
@@ -73,8 +75,8 @@ def run_tool(
     seed: int,
 ) -> Tracts:
     """One cohort's calls, under its real names. `watched` is here to be part of the task's key."""
-    tool, parsed = load_method(method, settings)
-    samples = queries["samples"]
+    tool: Any = find_method(method)
+    parsed, samples = tool.settings_type(**settings), queries["samples"]
     if mixed:
         parsed = tool.for_mixed_cohort(parsed, len(samples))
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from laibench.core.errors import LaibenchError
-from laibench.core.programs import run_program
+from laibench.runtime.programs import run_program
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from laibench.core.errors import LaibenchError
-from laibench.core.programs import run_program
+from laibench.runtime.programs import run_program
 
 PARAMETERS = "A tool\nParameters\n  ref : errors/ref.vcf\n  seed : 1\n\n"
 FRAMES = "\tat vcf.Parser.parse(Parser.java:449)\n" * 30
@@ -16,7 +16,7 @@ UNCAUGHT = f'Exception in thread "main" Oops: a gap\n{FRAMES}Caused by: a hole\n
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr("laibench.core.programs._POLL_SECONDS", 0.2)
+    monkeypatch.setattr("laibench.runtime.programs._POLL_SECONDS", 0.2)
 
 
 def failure(folder, printed, then, **options):
@@ -67,7 +67,7 @@ def test_an_idle_program_is_stopped_with_its_children(tmp_path):
 
 
 def test_a_silent_launcher_whose_child_works_is_left_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("laibench.core.programs._IDLE_CPU_SECONDS", 0)
+    monkeypatch.setattr("laibench.runtime.programs._IDLE_CPU_SECONDS", 0)
     work = "import time\nend = time.time() + 3\nwhile time.time() < end: pass\nprint('done')"
     launcher = ["sh", "-c", '"$0" -c "$1" > "$2"; true', sys.executable, work, tmp_path / "out"]
     run_program(launcher, 0.01, tmp_path / "out", idle_minutes=0.03)

@@ -21,7 +21,7 @@ def _rows_of_each(chromosome: Array) -> Iterator[tuple[int, Array]]:
 
 
 @dataclass(frozen=True)
-class Ruler:
+class LengthScale:
     """`positions` lists the sites by chromosome key."""
 
     weight: Weight

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from laibench.core.meiosis import trace_pedigree, trace_pulse
+from laibench.genetics.meiosis import trace_pedigree, trace_pulse
 from tests.toys import even_sites
 
 POOLS = [np.arange(50), np.arange(50, 100)]

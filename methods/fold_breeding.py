@@ -10,11 +10,11 @@ import numpy as np
 from laibench.core.arrays import Array
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.hierarchy import Hierarchy
-from laibench.core.meiosis import trace_pulse
 from laibench.core.panel import Panel
-from laibench.core.phase import apply_switches, draw_switches
 from laibench.core.seeds import derive_seed, random_stream
 from laibench.core.windows import Windows
+from laibench.genetics.meiosis import trace_pulse
+from laibench.genetics.phase import apply_switches, draw_switches
 
 # The shares of genotypes left to bred people, to learn what missing ones cost.
 THINNED_SHARES = (0.3, 0.6)
@@ -23,7 +23,7 @@ _KINDS = ("unadmixed", "recent", "old", "recent", "old")
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class BredFromFold:
     """`ancestry` has shape (haplotypes, sites) and follows the genotypes' faulty phase."""
 
     genotypes: Genotypes
@@ -61,7 +61,7 @@ def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple
     return int(rng.integers(1, 5)), shares
 
 
-def rehearse(panel: Panel, folds: Array, fold: int, people: int, seed: int) -> Rehearsal:
+def breed_from_fold(panel: Panel, folds: Array, fold: int, people: int, seed: int) -> BredFromFold:
     """`people` bred from one fold, on one chromosome. One seed gives one set of pedigrees."""
     sites = panel.genotypes.sites
     histories = random_stream(seed, "histories", fold)
@@ -82,7 +82,7 @@ def rehearse(panel: Panel, folds: Array, fold: int, people: int, seed: int) -> R
     swapped = draw_switches(alleles, sites.cm, _SWITCH_RATE, rng)
     samples = [f"rehearsal_{fold}_{person}" for person in range(people)]
     ancestry = mosaic.paint(np.repeat(panel.population, 2).astype(np.int16))
-    return Rehearsal(
+    return BredFromFold(
         Genotypes.from_alleles(sites, samples, apply_switches(alleles, swapped)),
         apply_switches(ancestry, swapped),
     )

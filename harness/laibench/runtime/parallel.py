@@ -11,7 +11,7 @@ import scipy.linalg  # noqa: F401  Kernels call its BLAS, which must be loaded t
 from threadpoolctl import threadpool_limits
 
 from laibench.core.errors import InputError
-from laibench.core.progress import progress_bar
+from laibench.runtime.progress import progress_bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -11,12 +11,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
 
-from laibench.core.errors import InputError, LaibenchError, some
-from laibench.core.genotypes import Genotypes
-from laibench.core.parallel import current_jobs
+from laibench.core.errors import LaibenchError
+from laibench.runtime.parallel import current_jobs
 
 IDLE_MINUTES = 5
 _POLL_SECONDS = 1
@@ -28,16 +26,6 @@ _LAST_LINES = 6
 _LONGEST_LINE = 400
 _JAVA_FRAME = re.compile(r"\s+at \S+\(.*\)")
 _COMPLAINT = re.compile(r"\b(error|exception|cannot|can't|invalid|not valid)\b", re.IGNORECASE)
-
-
-def require_complete(genotypes: Genotypes, program: str, remedy: str) -> None:
-    """Refuse missing genotypes, for a program that does not report them well itself."""
-    gaps = genotypes.missing_or_zeros().reshape(len(genotypes), -1).any(axis=1)
-    if gaps.any():
-        raise InputError(
-            f"{program} cannot take missing genotypes, and there are some in "
-            f"{some(np.array(genotypes.samples)[gaps])}. {remedy}"
-        )
 
 
 def _tail(log: Path) -> list[str]:

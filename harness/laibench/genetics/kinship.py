@@ -11,10 +11,10 @@ import numpy as np
 from laibench.core.arrays import Array, slices
 from laibench.core.fst import allele_counts
 from laibench.core.genotypes import Genotypes, as_words
-from laibench.core.jit import kernel
-from laibench.core.markers import choose_markers
 from laibench.core.panel import Panel
-from laibench.core.parallel import parallel_map
+from laibench.genetics.markers import choose_markers
+from laibench.runtime.jit import kernel
+from laibench.runtime.parallel import parallel_map
 
 _WORD = 64
 _RELATED_CM, _HUMAN_GENOME_CM = 100, 3500

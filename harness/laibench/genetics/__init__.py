@@ -1,0 +1,1 @@
+"""Inheritance, relatedness and phase, as pure functions of the core types."""

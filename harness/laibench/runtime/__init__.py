@@ -1,0 +1,1 @@
+"""Threads, compilation, outside programs, progress, costs and limits. It knows no genetics."""

@@ -1,0 +1,79 @@
+"""The one path through a method's stages, which `train`, `infer` and studies all take."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from laibench.core.arrays import Arrays
+from laibench.core.calls import Calls
+from laibench.core.genotypes import Genotypes
+from laibench.core.hierarchy import Hierarchy
+from laibench.core.windows import Windows
+from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
+from laibench.methods.registry import python_method
+from laibench.methods.screening.screener import Screening
+from laibench.methods.settings import MethodSettings, Stage
+
+
+def blind_names(prefix: str, count: int) -> tuple[str, ...]:
+    """Names that say nothing. Simulated people's own names tell their ancestry."""
+    return tuple(f"{prefix}{number:07d}" for number in range(count))
+
+
+def blinded(genotypes: Genotypes, prefix: str) -> Genotypes:
+    """The same people under `blind_names`."""
+    return replace(genotypes, samples=blind_names(prefix, len(genotypes)))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A method with its settings. A stage sees later stages' settings only at their defaults."""
+
+    method: Method[Any]
+    settings: MethodSettings
+
+    @classmethod
+    def of(cls, name: str, settings: Mapping[str, Any], where: str = "the settings") -> Self:
+        """From a method's name and a table. `where` opens any error message."""
+        method = python_method(name)
+        return cls(method, method.settings_type.parse(settings, where))
+
+    def _settings_at(self, stage: Stage) -> MethodSettings:
+        return type(self.settings)(**self.settings.through(stage))
+
+    def train(self, data: TrainingData, seed: int) -> list[Trained]:
+        """One part for each chromosome of `data`."""
+        return list(self.method.train(data, self._settings_at(Stage.TRAIN), seed))
+
+    def calibrate(
+        self,
+        windows: Sequence[Windows],
+        hierarchy: Hierarchy,
+        held_out: Iterable[Arrays],
+        seed: int,
+    ) -> Arrays:
+        """The genome-wide parameters, from every chromosome's windows and held-out evidence."""
+        layout, settings = (
+            Layout(Windows.join(windows), hierarchy),
+            self._settings_at(Stage.CALIBRATE),
+        )
+        return self.method.calibrate(layout, join_windows(held_out), settings, seed)
+
+    def evidence(self, trained: Trained, query: Genotypes) -> Arrays:
+        """A batch's evidence on one chromosome."""
+        return self.method.evidence(
+            trained, blinded(query, "query"), self._settings_at(Stage.TRAIN)
+        )
+
+    def smooth(
+        self,
+        layout: Layout,
+        calibration: Arrays,
+        evidence: Iterable[Arrays],
+        screening: Screening,
+        seed: int,
+    ) -> Calls:
+        """A batch's calls, from each chromosome's evidence, with what its check found applied."""
+        names, joined = blind_names("query", len(screening.samples)), join_windows(evidence)
+        calls = self.method.smooth(layout, calibration, joined, names, self.settings, seed)
+        return screening.apply_to(replace(calls, samples=screening.samples))
