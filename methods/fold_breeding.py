@@ -18,7 +18,9 @@ from laibench.genetics.phase import apply_switches, draw_switches
 
 # The shares of genotypes left to bred people, to learn what missing ones cost.
 THINNED_SHARES = (0.3, 0.6)
+# Switch errors per heterozygous site, about what statistical phasing leaves.
 _SWITCH_RATE = 0.025
+# Bred people take these histories in turn.
 _KINDS = ("unadmixed", "recent", "old", "recent", "old")
 
 

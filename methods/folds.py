@@ -16,7 +16,7 @@ FOLDS = 5
 
 
 def _families(panel: Panel) -> list[Array]:
-    """Largest first. Kin are adjacent, so cutting a family in two parts few of them."""
+    """Groups of relatives, the largest first. Kin are adjacent, so a split parts few pairs."""
     pairs = np.array([pair[:2] for pair in related_pairs(panel, across_populations=False)], int)
     shape = (len(panel.population),) * 2
     kin = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape).tocsr()

@@ -1,4 +1,4 @@
-"""The pair HMM with switch errors (Ancestry Composition, section 2.2), and its EM."""
+"""The pair HMM with switch errors (Ancestry Composition, section 2.2, equation 4), and its EM."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ def _factorise(
     for h in range(2):
         for y in range(len(prior)):
             enter[h, y] = prior[y] * on_change[h, y]
-            unchanged = leave[y] * prior[y] + 1 - leave[y]
+            unchanged = leave[y] * prior[y] + 1 - leave[y]  # f(y, y) in equation 4
             for s in range(2):
                 diagonal[s, h, y] = unchanged * on_stay[s, h, y] - leave[y] * enter[h, y]
 
@@ -143,7 +143,7 @@ def forward_backward(
     start, start_total = vectors[5, 0], splat(0)
     for y in range(count):
         leaves[0, y] = leaves[1, y] = leave[y]
-        start[y] = prior[y] / leave[y]
+        start[y] = prior[y] / leave[y]  # π, before it is normalised
         start_total += start[y]
 
     # pairs[w] is left unnormalised; dividing the next step's chances by its mass is cheaper.

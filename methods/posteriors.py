@@ -9,6 +9,7 @@ from laibench.methods.protocol import Layout
 from laibench.methods.settings import HmmSettings
 from laibench.runtime.jit import kernel
 
+# Recalibration tries each of these powers on about this many posteriors, in bands of doubt.
 _CALIBRATION_ROWS = 20_000
 _TINY = np.float32(1e-12)
 _LOG_POWERS = np.linspace(-1.8, 0.6, 25)

@@ -46,7 +46,10 @@ def forward_backward(
     forward: Array,
     posterior: Array,
 ) -> tuple[float, float]:
-    """Fill `forward` and `posterior`. Returns the log-likelihood and the expected moves."""
+    """Fill `forward` and `posterior`. Returns the log-likelihood and the expected moves.
+
+    These are appendix equations 2 to 5 and 6 to 9.
+    """
     windows, states = emission.shape
     leaving, weighted, moved = np.empty(states), np.empty(states), np.empty(states)
     _sum_over_neighbours(pi, state, leaving)
@@ -104,16 +107,16 @@ def fit(
     _, moves = forward_backward(emission, opens, state, pi, tau, forward, posterior)
     for _ in range(steps if learn_pi or learn_tau else 0):
         if learn_pi:
-            pi = np.maximum(posterior.mean(axis=0), _LEAST_PRIOR)
+            pi = np.maximum(posterior.mean(axis=0), _LEAST_PRIOR)  # Appendix equations 10 and 11
         if learn_tau and gaps:
-            tau = min(max(moves / gaps, _TAU_BOUNDS[0]), _TAU_BOUNDS[1])
+            tau = min(max(moves / gaps, _TAU_BOUNDS[0]), _TAU_BOUNDS[1])  # Appendix equation 12
         _, moves = forward_backward(emission, opens, state, pi, tau, forward, posterior)
     return pi, tau, forward, posterior
 
 
 @kernel
 def viterbi(emission: Array, opens: Array, state: Array, pi: Array, tau: float) -> Array:
-    """The likeliest path of states."""
+    """The likeliest path of states (appendix equations 13 to 18)."""
     windows, states = emission.shape
     leaving, score, best = np.empty(states), np.ones(states), np.empty(states)
     _sum_over_neighbours(pi, state, leaving)
@@ -150,7 +153,7 @@ def viterbi(emission: Array, opens: Array, state: Array, pi: Array, tau: float) 
 def sample_paths(
     forward: Array, opens: Array, pairs: Array, state: Array, pi: Array, tau: float, uniform: Array
 ) -> Array:
-    """Paths from the posterior, shape (windows, paths), one for each column of `uniform`."""
+    """Appendix C: paths from the posterior, (windows, paths), one for each column of `uniform`."""
     windows, states = forward.shape
     leaving, weighted, moved = np.empty(states), np.empty(states), np.empty(states)
     _sum_over_neighbours(pi, state, leaving)

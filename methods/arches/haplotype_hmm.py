@@ -76,7 +76,7 @@ def _fit_every_lane(genotype: Array, haploid: bool, fits: Any) -> None:
 
 @inlined
 def _threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> Any:
-    """States below this in every lane together hold less than `trim` of any lane's mass."""
+    """TRIM's cut-off: the states below it hold less than `trim` of any lane's mass."""
     threshold = np.float32(trim / (stop - first) + 1e3 * _TINY)
     while stop - first > MOST_STATES:
         alive = 0
@@ -182,8 +182,8 @@ def annotate(
 ) -> None:
     """Add the genotypes' expected haplotypes in each node after the first to `visits`.
 
-    Each is drawn `draws` times with a share `hidden` of its sites missing. Similar genotypes
-    should be adjacent, since lanes that share their states cost little more than one.
+    This is the sum in equation 1. Each is drawn `draws` times with a share `hidden` of its sites
+    missing. Similar genotypes should be adjacent: lanes that share states cost hardly more.
     """
     sites, rows = genotypes.shape[2], len(genotypes) * draws
     fits, share = np.empty((sites, 3, LANES), np.float32), np.empty((1, LANES), np.float32)

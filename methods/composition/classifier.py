@@ -1,4 +1,4 @@
-"""The local classifier of one window: string-kernel SVMs and their vote."""
+"""The local classifier of one window: string-kernel SVMs and their vote (section 2.1)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""How the local classifier errs: the autoregressive emissions, fitted by supervised EM."""
+"""How the local classifier errs: the emissions g of equation 4, fitted by EM (section 2.4)."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
@@ -76,6 +76,7 @@ class Emissions:
         current, on_change = calls[:, :, None], drawn[level, calls]
         resets = reset[level[:, :, None], np.where(current == NO_CALL, NO_CALL, previous)]
         repeated = (previous == current)[..., None]
+        # g = μ(x|y) after a change of ancestry; otherwise ε μ(x|y) + (1 - ε) [x = x'].
         return on_change, resets * on_change[:, :, None] + (1 - resets) * repeated
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Ancestry Composition's stages."""
+"""Ancestry Composition's stages. docs/composition.md maps the paper's equations to the code."""
 
 from dataclasses import astuple
 from typing import Annotated, Literal

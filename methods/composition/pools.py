@@ -1,4 +1,4 @@
-"""Smoother pools: transition parameters fitted on groups of admixed people."""
+"""Smoother pools (section 2.4): transition parameters fitted on groups of admixed people."""
 
 import warnings
 from dataclasses import astuple, dataclass

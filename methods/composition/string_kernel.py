@@ -1,4 +1,4 @@
-"""The string kernel: how many k-mers two haplotypes share at equal positions, over all k.
+"""The string kernel (equation 3): how many k-mers two haplotypes share at equal positions.
 
 A run of r matching sites holds r(r+1)/2 of them. Sites go 16 to a block. A block's matches add
 their own runs, and extend the run that reaches it by as far as they match from the left. Linkage
@@ -39,7 +39,7 @@ def as_blocks(alleles: Array) -> Array:
 def _patterns(haplotypes: Array) -> tuple[Array, Array, Array]:
     """Block b's distinct values are `patterns[bounds[b]:bounds[b + 1]]`, and `which` indexes them.
 
-    Blocks are summed four at a time, so `which` is made up with a last pattern that never matches.
+    Blocks are summed four at a time, so `which` is padded with a last pattern that never matches.
     """
     rows, blocks = haplotypes.shape
     patterns, bounds = np.empty(haplotypes.size, np.uint16), np.zeros(blocks + 1, np.int64)

@@ -1,7 +1,8 @@
 """Soft-margin SVMs on one Gram matrix, for the whole panel and each fold at once.
 
-The solver is coordinate descent on the dual, with the constraint that gives the bias held by a
-multiplier. Identical haplotypes are one point: with p positive and n negative copies, its signed
+The solver is coordinate descent on the dual (equation 2) of the soft-margin problem (equation 1).
+The constraint that gives the bias is held by a multiplier.
+Identical haplotypes are one point: with p positive and n negative copies, its signed
 coefficient lies in [-nC, pC], and the dual's linear term turns from rising to falling at (p - n)C.
 """
 
@@ -83,6 +84,7 @@ def _descend(gram: Array, positive: Any, negative: Any, tolerance: float, out: A
             for r in range(waiting):
                 margin += steps[r] * gram[rows[r], i]
             free = coefficients[i] - margin * reach
+            # The box of equation 2, around the kink in the dual's linear term.
             new = clamp(clamp(up[i] - down[i], free - reach, free + reach), 0 - down[i], up[i])
             step = new - coefficients[i]
             if any_above(step * step, (tolerance * reach) ** 2):

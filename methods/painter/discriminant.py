@@ -12,8 +12,8 @@ from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
 from laibench.core.windows import Windows
 
-_SITES = 48
-_RIDGE = 0.045
+# The sites around a middle, and the ridge that keeps their linkage matrix invertible.
+_SITES, _RIDGE = 48, 0.045
 # Linkage is measured on about this many people.
 _PEOPLE_FOR_LINKAGE = 400
 # A normal tail overstates how surely a population can be ruled out.

@@ -16,13 +16,15 @@ from laibench.methods.pair_hmm import Smoother, Transitions
 from laibench.methods.simd import LANES
 from laibench.runtime.parallel import parallel_map
 
-_SHARPENING = 2.2
-_FLOOR = np.float32(1e-3)
-_LEAST_LOG_EMISSION = -18
-_RIDGE = 0.05
-_STEPS = 20
+# A mean copying profile is flatter than any one haplotype's, so it is raised to this power.
+_SHARPENING, _BALANCING_ROUNDS = 2.2, 50
+# No window rules a population out altogether, and products of emissions stay within float32.
+_FLOOR, _LEAST_LOG_EMISSION = np.float32(1e-3), -18
+# The penalty on the cross terms, against the loss of ten windows, and the optimiser's steps.
+_RIDGE, _STEPS = 0.05, 20
 # The scale of the bias and cross terms against the whitened features, which speeds the search.
 _MINOR = 0.3
+# How many windows away the neighbours lie whose evidence the scorer sees.
 _LAGS, _DISCRIMINANT_LAGS = (1, 2, 4), (2,)
 
 
@@ -39,7 +41,7 @@ def _copying_profiles(shares: Array, truth: Array) -> Array:
     totals = np.column_stack([sum_by(column, (count,), truth.ravel()) for column in mean_shares.T])
     # The prior stands in for a population that no bred person drew.
     profiles = normalised(totals + np.eye(count) + 1 / count) ** _SHARPENING
-    for _ in range(50):
+    for _ in range(_BALANCING_ROUNDS):
         profiles = normalised(normalised(profiles, axis=0))
     return np.asarray(count * profiles, np.float32)
 
@@ -55,7 +57,7 @@ def _with_neighbours(own: Array, opens: Array, lags: tuple[int, ...]) -> list[Ar
     chromosome, window = np.cumsum(opens), np.arange(len(opens))
 
     def shifted(step: int) -> Array:
-        """A window whose neighbour is off the chromosome stands in for it."""
+        """Past the end of a chromosome, a window is its own neighbour."""
         other = (window + step).clip(0, len(window) - 1)
         return both[np.where(chromosome[other] == chromosome, other, window)]
 
@@ -108,7 +110,7 @@ class _TrainingBatch:
 
 
 def _true_transitions(truth: Array, count: int) -> Transitions:
-    """Each bred person's own rate of change, with no help on which populations they hold.
+    """Each bred person's true rate of change, with equal priors on the populations.
 
     σ is one half, so the order of a pair is left out of the fit.
     """

@@ -12,6 +12,7 @@ from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_bat
 from laibench.methods.pair_hmm_kernels import ENTERS, STARTS
 from laibench.methods.posteriors import decode
 
+# Where EM starts, and the steps that estimate a person's rate before the tempering is chosen.
 _START_LEAVE, _START_SWITCH = 0.005, 0.2
 _FIRST_STEPS = 2
 # The chances of a change per window that count as wholly recent and wholly old admixture.

@@ -14,6 +14,7 @@ NAMES = (
     "cores",
     "papers",
     "kernels",
+    "intrinsics",
     "defaults",
     "painter",
     "worlds",

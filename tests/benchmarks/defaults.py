@@ -16,7 +16,9 @@ UNDONE = {
     "arches": [
         {"merge_scale": 1},
         {"shrinkage": 0.02},
-        {"tie": 4},
+        {"window": 80, "tie": 4},
+        {"tempering": 1},
+        {"viterbi": True},
         {"draws": 16, "hidden": 0.2},
         {"hidden": 0},
         {"use_phase": False},

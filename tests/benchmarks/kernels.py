@@ -72,6 +72,7 @@ def main(scratch):
         rates,
         donors,
         np.arange(17) * 200,
+        np.zeros(0, int),
         rates,
     )
     readouts, shares = np.arange(3, 2000, 4), np.empty((500, 2, 16), "f4")

@@ -61,3 +61,13 @@ def test_links_between_pages_lead_somewhere():
     for path in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("reports/**/*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text("utf-8")):
             assert (path.parent / target).exists(), (path, target)
+
+
+@pytest.mark.parametrize("method", BUILT_IN)
+def test_the_functions_that_a_methods_page_names_exist(method):
+    named = re.findall(r"`([\w./]+\.py)`: ((?:`\w+`,? ?)+)", page(f"{method}.md"))
+    assert len(named) > 5
+    for file, functions in named:
+        paths = [ROOT / folder / file for folder in ("methods", "tests/twins")]
+        source = "".join(path.read_text("utf-8") for path in paths if path.exists())
+        assert all(f"def {name}(" in source for name in re.findall(r"\w+", functions)), file

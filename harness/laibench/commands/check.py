@@ -32,7 +32,7 @@ def yardstick_seconds() -> float:
 
 
 def _data_digest(plan: Plan, runner: Runner) -> str:
-    """Of alleles, labels and truth: whole numbers, which no processor rounds differently."""
+    """A hash of the alleles, labels and truth. Being integers, they agree on every machine."""
     study, found = plan.data.study, []
     for condition in study.conditions:
         for replicate in range(1, study.replicates + 1):

@@ -198,7 +198,9 @@ def panel(
     -------
     Each person's flags, the related pairs, Fst and a suggested hierarchy.
     """
-    from laibench.evaluate.report.panel_figures import draw_panel_figures  # As is seaborn.
+    from laibench.evaluate.report.panel_figures import (
+        draw_panel_figures,  # seaborn is slow to import.
+    )
 
     if umap and importlib.util.find_spec("umap") is None:
         raise InputError("--umap needs the package umap-learn. Install laibench's umap extra.")

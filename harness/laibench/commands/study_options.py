@@ -64,7 +64,7 @@ def _labels_file(labels: Any) -> Any:
 
 
 def _genotypes_file(source: Any) -> Any:
-    """As for labels."""
+    """Tasks read files, so genotypes in memory are kept beside the cache's entries."""
     if isinstance(source, tskit.TreeSequence):
         source = genotypes_from_trees(source)
     if not isinstance(source, Genotypes):

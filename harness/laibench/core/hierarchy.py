@@ -79,6 +79,7 @@ class Hierarchy:
     def assign(self, posteriors: Array, threshold: float) -> Array:
         """The lowest node whose summed posterior exceeds `threshold`, or UNASSIGNED.
 
+        This is section 2.3 of the Ancestry Composition paper.
         With a threshold of at least 0.5 the nodes that pass lie on one lineage, and the first
         of them in `nodes` is the lowest.
         """

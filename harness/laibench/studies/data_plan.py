@@ -92,7 +92,7 @@ class DataPlan:
         return self._roles(self.source.quotas_under(condition, self.study.seed), replicate)
 
     def _groups_in(self, split: str) -> list[Group]:
-        """Choosing a setting takes half as many people as measuring it."""
+        """The tuning split has half as many people as the test split."""
         halved = [replace(group, copies=-(-group.copies // 2)) for group in self.groups]
         return self.groups if split == "test" else halved
 

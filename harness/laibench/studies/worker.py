@@ -80,7 +80,7 @@ def _run_with_retries(task: Task, cache: Cache, jobs: int) -> dict[str, float]:
 
 
 def perform(task: Task, cache: Cache, jobs: int, raises: bool = False) -> Outcome:
-    """Run `task` and store its result. A failure stores nothing, and is returned unless it `raises`."""
+    """Run `task` and store its result. A failure is not stored; it is returned, or `raises`."""
     try:
         return Outcome("done", _run_with_retries(task, cache, jobs))
     except UnreadableEntryError as error:

@@ -1,0 +1,108 @@
+"""Our SVM solver beside libsvm, and the SIMD kernels beside the same source in plain numba."""
+
+import inspect
+import re
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+from sklearn.svm import SVC
+
+from laibench.methods import pair_hmm_kernels
+from laibench.methods.arches import haplotype_hmm
+from laibench.methods.arches.graph import build_graph
+from laibench.methods.composition import svm
+from laibench.methods.composition.string_kernel import as_blocks, string_kernel
+from laibench.methods.simd import LANES
+from laibench.runtime import jit
+from laibench.runtime.parallel import using_jobs
+from tests.benchmarks.kernels import nanoseconds
+from tests.benchmarks.timing import header, row
+from tests.toys import drifted_haplotypes
+
+FITS = 6
+
+
+def without_intrinsics(module):
+    """The module compiled again with one lane, which is a plain float32."""
+    plain = numba.njit(**jit._OPTIONS | {"cache": False})
+    names = {
+        "LANES": 1,
+        "lanes": plain(lambda array: array.reshape(array.shape[:-1])),
+        "splat": np.float32,
+        "lane_sum": np.float32,
+        "any_above": plain(lambda value, limit: value > limit),
+        "clamp": plain(lambda value, low, high: min(max(value, low), high)),
+        "kernel": plain,
+        "inlined": numba.njit(**jit._OPTIONS | {"cache": False}, forceinline=True),
+        "next_random": jit.next_random,
+        "__name__": __name__,
+    }
+    exec(re.sub(r"from laibench\.\w+\.(simd|jit) import .*", "", inspect.getsource(module)), names)
+    return SimpleNamespace(**names)
+
+
+def pair_hmm(module, populations):
+    emissions = np.random.default_rng(0).random((500, 2, 2, populations, module.LANES), "f4")
+    arguments = (
+        emissions[:, 0].copy(),
+        emissions,
+        np.arange(500) == 0,
+        *(np.full((populations, module.LANES), value, "f4") for value in (1 / populations, 0.05)),
+        np.full((1, module.LANES), 0.2, "f4"),
+        np.empty((500, populations, populations, module.LANES), "f4"),
+    )
+    return nanoseconds(module.forward_backward, *arguments) / module.LANES
+
+
+def annotation(module, haplotypes):
+    graph = build_graph(haplotypes[:, :80], 0.75, 0)
+    hmm = graph.levels, graph.child, graph.edge_chances(0.002)
+    people = np.ascontiguousarray(haplotypes[:200, :80].reshape(-1, 2, 80))
+    work, visits = module.Workspace.for_graph(graph.levels), np.zeros(len(graph.child))
+    return nanoseconds(
+        module.annotate, *hmm, people, False, LANES, 0.2, np.uint64(1), 0.01, work, visits
+    )
+
+
+def solver(module, gram, positive, in_fit):
+    costs = [
+        np.pad(in_fit * side[:, None], ((0, 0), (0, LANES - FITS)))
+        for side in (positive, ~positive)
+    ]
+
+    def solve():
+        for lane in range(0, FITS, module.LANES):
+            own = [
+                np.ascontiguousarray(each[:, lane : lane + module.LANES], "f4") for each in costs
+            ]
+            module.solve(gram.copy(), *own, 0.01)
+
+    return nanoseconds(solve)
+
+
+def libsvm(gram, positive, in_fit):
+    fits = [(gram[np.ix_(rows, rows)].astype(float), positive[rows]) for rows in in_fit.T]
+    return nanoseconds(lambda: [SVC(kernel="precomputed", tol=0.01).fit(*fit) for fit in fits])
+
+
+def main(scratch):
+    haplotypes = drifted_haplotypes(np.random.default_rng(0), 800, np.full(120, 0.3)).astype(
+        np.int8
+    )
+    # The solver is given each distinct haplotype once, and so is libsvm.
+    blocks = np.unique(as_blocks(haplotypes), axis=0)
+    gram = string_kernel(blocks, blocks, 120)
+    positive = np.random.default_rng(1).random(len(gram)) < 0.3 + 0.4 * (blocks[:, 3] % 2)
+    problem = gram, positive, np.arange(len(gram))[:, None] % (FITS - 1) != np.arange(FITS)
+    header("work", "against", "times faster")
+    with using_jobs(1):
+        for name, module, measure, *arguments in (
+            ("pair HMM, 3 populations", pair_hmm_kernels, pair_hmm, 3),
+            ("pair HMM, 16 populations", pair_hmm_kernels, pair_hmm, 16),
+            ("ARCHes' annotation, 16 draws", haplotype_hmm, annotation, haplotypes),
+            (f"six SVMs on {len(gram)} haplotypes", svm, solver, *problem),
+        ):
+            ours = measure(module, *arguments)
+            row(name, "plain numba", measure(without_intrinsics(module), *arguments) / ours)
+        row(name, "libsvm", libsvm(*problem) / ours)
