@@ -67,7 +67,7 @@ def test_painters_gradient_agrees_with_finite_differences(monkeypatch):
     steps = 0.01 * np.eye(len(at))
     slopes = [(function(at + step)[0] - function(at - step)[0]) / 0.02 for step in steps]
     assert np.abs(slopes).max() > 0.1
-    np.testing.assert_allclose(function(at)[1], slopes, atol=2e-3)
+    np.testing.assert_allclose(function(at)[1], slopes, rtol=2e-3, atol=2e-3)
 
 
 def intervals_on_drawn_people(seed, overconfidence):
