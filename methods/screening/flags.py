@@ -3,6 +3,7 @@
 FILLED, EXCHANGED = "filled with REF", "0 and 1 exchanged"
 NO_DATA, MOSTLY_MISSING, POOR_FIT = "no data", "mostly missing", "poor fit"
 REFERENCE, REFERENCE_KIN = "also a reference", "close kin of a reference"
+REFERENCE_CHILD = "close kin of a reference (parent or child)"
 UNLABELLED, UNLABELLED_KIN = "also unlabelled", "close kin of an unlabelled person"
 
 _LEANING = "so their calls lean toward those labels and must not be used to measure accuracy"
@@ -15,7 +16,8 @@ MEANINGS = {
     POOR_FIT: "fit no reference population or mixture of them, so their tracts name only the "
     "nearest, and they get no calls on the hierarchy",
     REFERENCE: f"are also references of the model, {_LEANING}",
-    REFERENCE_KIN: f"are close kin of the model's references, {_LEANING}",
+    REFERENCE_CHILD: f"are parents or children of the model's references, {_LEANING}",
+    REFERENCE_KIN: "are close kin of the model's references, so their calls lean toward those labels",
     UNLABELLED: "were among the model's unlabelled people",
     UNLABELLED_KIN: "are close kin of the model's unlabelled people",
 }

@@ -22,6 +22,7 @@ from laibench.methods.screening.flags import (
     NO_DATA,
     POOR_FIT,
     REFERENCE,
+    REFERENCE_CHILD,
     REFERENCE_KIN,
     UNLABELLED,
     UNLABELLED_KIN,
@@ -130,11 +131,14 @@ class Screener:
         """Each person's flag and match. References come first, then duplicates."""
         assert self._profile is not None
         references, search = len(self._profile.references.population), self._kin_search
-        flags = ((UNLABELLED_KIN, UNLABELLED), (REFERENCE_KIN, REFERENCE))
+        flags = (
+            (UNLABELLED_KIN, UNLABELLED_KIN, UNLABELLED),
+            (REFERENCE_KIN, REFERENCE_CHILD, REFERENCE),
+        )
         matches = [("", "")] * len(people)
         pairs = search.close_kin(people)
         for kin in sorted(pairs, key=lambda k: (k.second < references, k.duplicate, k.shared_cm)):
-            flag = flags[kin.second < references][kin.duplicate]
+            flag = flags[kin.second < references][2 if kin.duplicate else kin.parent_and_child]
             matches[kin.first] = flag, search.samples[kin.second]
         return matches
 

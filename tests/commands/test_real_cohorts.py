@@ -187,7 +187,7 @@ def test_references_and_their_children_are_known_under_any_name(hapmap, model):
         )
         query = renamed(with_alleles(references, people), names)
         flags = api.infer(model("arches"), query=query).people["flag"]
-        assert (flags == flag).mean() > 0.95
+        assert flags.str.startswith(flag).mean() > 0.95
 
 
 def test_african_americans_raise_no_alarm(shared):
@@ -221,3 +221,19 @@ def test_no_real_population_is_taken_for_a_faulty_one(shared, name):
         screening = Screener(profile_panel(others)).screen(cohort)
         refuse_faulty([screening], name)
         assert not screening.has(*FAULTS).any()
+
+
+def test_a_few_undeclared_relatives_are_scored_and_a_references_child_is_not(shared, tmp_path):
+    folder = shared / "benchmarks/hapmap8"
+    files = {"reference": "reference.vcf.gz", "labels": "reference.tsv", "map": "map.tsv"}
+    trained = api.train("composition", **{key: folder / name for key, name in files.items()})
+    query = api.read_vcf(folder / "query.vcf.gz")
+    scored = {"truth": folder / "truth.tsv", "calls": tmp_path / "tracts.tsv"}
+    flags = api.infer(trained, query=query, out=tmp_path).people["flag"]
+    assert flags[flags != ""].tolist() == ["close kin of a reference"] * 2
+    assert api.score(**scored)["diploid_concordance"] > 0.6
+    alleles = query.alleles()
+    alleles[0] = api.read_vcf(folder / "reference.vcf.gz").alleles()[0]
+    api.infer(trained, query=with_alleles(query, alleles), out=tmp_path)
+    with pytest.raises(api.InputError, match=query.samples[0]):
+        api.score(**scored)

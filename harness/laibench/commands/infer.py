@@ -21,7 +21,13 @@ from laibench.formats.folder import output_folder
 from laibench.formats.table import write_for_spreadsheet
 from laibench.formats.tracts import read_tracts
 from laibench.methods.model import Model, load_model
-from laibench.methods.screening.flags import MEANINGS, NO_DATA, REFERENCE, REFERENCE_KIN
+from laibench.methods.screening.flags import (
+    MEANINGS,
+    NO_DATA,
+    REFERENCE,
+    REFERENCE_CHILD,
+    REFERENCE_KIN,
+)
 from laibench.methods.screening.screener import Screening, refuse_faulty
 from laibench.methods.simd import LANES
 from laibench.panels.alignment import Alignment
@@ -33,6 +39,8 @@ from laibench.runtime.progress import log, progress_bar
 # A batch's evidence and posteriors are kept near this many values.
 _VALUES_IN_A_BATCH = 2**27
 _MOST_IN_A_BATCH = 512
+# Real cohorts hold a few undeclared relatives. More than this share were bred from the references.
+_USUAL_KIN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -121,9 +129,12 @@ def _note_flags(screenings: list[Screening], preflight: dict[str, Any]) -> None:
         note = f"{len(samples):,} of the people {MEANINGS[flag]}: {first_few(samples)}."
         log.warning("%s", note)
         preflight["notes"].append(note)
-    preflight["also_references"] = sorted(
-        flagged.get(REFERENCE, []) + flagged.get(REFERENCE_KIN, [])
+    leaked, kin = (
+        flagged.get(REFERENCE, []) + flagged.get(REFERENCE_CHILD, []),
+        flagged.get(REFERENCE_KIN, []),
     )
+    many_kin = len(kin) > _USUAL_KIN_SHARE * sum(len(each.samples) for each in screenings)
+    preflight["also_references"] = sorted(leaked + kin if many_kin else leaked)
 
 
 def _call_batches(model: Model, aligned: Alignment, screenings: list[Screening]) -> Iterator[Calls]:

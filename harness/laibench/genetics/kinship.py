@@ -26,8 +26,8 @@ _LEAST_EVIDENCE = 30.0
 # A lone conflict after this many clean words is taken for a genotype error.
 _CLEAN_WORDS = 4
 _LONGEST_WORD_CM = 5.0
-# Grandparents and half siblings share half of the genome, and cousins a quarter.
-_CLOSE_KIN_SHARE = 0.35
+# Parents share all of the genome, grandparents and half siblings half, and cousins a quarter.
+_CLOSE_KIN_SHARE, _PARENT_SHARE = 0.35, 0.85
 # Duplicates differ at less than this share of the sites where either is heterozygous.
 _DUPLICATE_DISCORDANCE = 0.1
 _FEWEST_HETEROZYGOUS = 100
@@ -139,12 +139,13 @@ def related_threshold_cm(panel: Panel) -> float:
 
 
 class Kin(NamedTuple):
-    """Two people by number, the cM that they share, and whether they are one person."""
+    """Two people by number, their shared cM, and whether they are one person or parent and child."""
 
     first: int
     second: int
     shared_cm: float
     duplicate: bool = False
+    parent_and_child: bool = False
 
 
 def related_pairs(panel: Panel, across_populations: bool) -> list[Kin]:
@@ -244,9 +245,17 @@ class KinSearch:
                 duplicate &= (heterozygous >= fewest_sites) | (others == namesake)
                 row = own.homozygous_ref, own.homozygous_alt, called[person], words.evidence[-1]
                 shared = _shared_cm(row, others, self._flags, self._called, self._population, words)
-                least = max(_CLOSE_KIN_SHARE * words.cm @ (called[person] > 0), _LEAST_RELATED_CM)
+                searched = words.cm @ (called[person] > 0)
+                least = max(_CLOSE_KIN_SHARE * searched, _LEAST_RELATED_CM)
+                parental = shared > _PARENT_SHARE * searched
                 pairs += [
-                    Kin(person, int(others[n]), float(shared[n]), bool(duplicate[n]))
+                    Kin(
+                        person,
+                        int(others[n]),
+                        float(shared[n]),
+                        bool(duplicate[n]),
+                        bool(parental[n]),
+                    )
                     for n in np.flatnonzero(duplicate | (shared > least))
                 ]
             return pairs

@@ -11,7 +11,9 @@ def find_relatives(panel: Panel) -> pd.DataFrame:
     samples = panel.genotypes.samples
     found = [*related_pairs(panel, across_populations=True), *duplicate_pairs(panel)]
     pairs = sorted({(kin.first, kin.second): kin for kin in found}.values())
-    rows = [(samples[kin.first], samples[kin.second], *kin[2:]) for kin in pairs]
+    rows = [
+        (samples[kin.first], samples[kin.second], kin.shared_cm, kin.duplicate) for kin in pairs
+    ]
     return pd.DataFrame(rows, columns=["first", "second", "shared_cm", "duplicate"])
 
 
