@@ -17,7 +17,7 @@ MEANINGS = {
     "nearest, and they get no calls on the hierarchy",
     REFERENCE: f"are also references of the model, {_LEANING}",
     REFERENCE_CHILD: f"are parents or children of the model's references, {_LEANING}",
-    REFERENCE_KIN: "are close kin of the model's references, so their calls lean toward those labels",
+    REFERENCE_KIN: "are close kin of the model's references, so their calls lean to those labels",
     UNLABELLED: "were among the model's unlabelled people",
     UNLABELLED_KIN: "are close kin of the model's unlabelled people",
 }

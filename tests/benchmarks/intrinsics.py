@@ -86,23 +86,30 @@ def libsvm(gram, positive, in_fit):
     return nanoseconds(lambda: [SVC(kernel="precomputed", tol=0.01).fit(*fit) for fit in fits])
 
 
-def main(scratch):
-    haplotypes = drifted_haplotypes(np.random.default_rng(0), 800, np.full(120, 0.3)).astype(
-        np.int8
-    )
-    # The solver is given each distinct haplotype once, and so is libsvm.
+def svm_problem(haplotypes):
+    """Two similar populations, as distinct haplotypes, and each one's place in the six fits."""
     blocks = np.unique(as_blocks(haplotypes), axis=0)
-    gram = string_kernel(blocks, blocks, 120)
-    positive = np.random.default_rng(1).random(len(gram)) < 0.3 + 0.4 * (blocks[:, 3] % 2)
-    problem = gram, positive, np.arange(len(gram))[:, None] % (FITS - 1) != np.arange(FITS)
-    header("work", "against", "times faster")
+    positive = np.random.default_rng(1).random(len(blocks)) < 0.3 + 0.4 * (blocks[:, 3] % 2)
+    in_fit = np.arange(len(blocks))[:, None] % (FITS - 1) != np.arange(FITS)
+    return string_kernel(blocks, blocks, 120), positive, in_fit
+
+
+def main(scratch):
+    rng = np.random.default_rng(0)
+    haplotypes = drifted_haplotypes(rng, 1600, np.full(120, 0.3)).astype(np.int8)
+    plain = {
+        module: without_intrinsics(module) for module in (pair_hmm_kernels, haplotype_hmm, svm)
+    }
+    header("work", "times faster than plain numba", "than libsvm")
     with using_jobs(1):
         for name, module, measure, *arguments in (
-            ("pair HMM, 3 populations", pair_hmm_kernels, pair_hmm, 3),
-            ("pair HMM, 16 populations", pair_hmm_kernels, pair_hmm, 16),
+            *((f"pair HMM, {n} populations", pair_hmm_kernels, pair_hmm, n) for n in (3, 16)),
             ("ARCHes' annotation, 16 draws", haplotype_hmm, annotation, haplotypes),
-            (f"six SVMs on {len(gram)} haplotypes", svm, solver, *problem),
+            *(
+                (f"six SVMs, {n} haplotypes", svm, solver, *svm_problem(haplotypes[:n]))
+                for n in (100, 400, 1600)
+            ),
         ):
             ours = measure(module, *arguments)
-            row(name, "plain numba", measure(without_intrinsics(module), *arguments) / ours)
-        row(name, "libsvm", libsvm(*problem) / ours)
+            rival = libsvm(*arguments) / ours if module is svm else ""
+            row(name, measure(plain[module], *arguments) / ours, rival)

@@ -139,7 +139,7 @@ def related_threshold_cm(panel: Panel) -> float:
 
 
 class Kin(NamedTuple):
-    """Two people by number, their shared cM, and whether they are one person or parent and child."""
+    """Two people by number, the cM that they share, and how close they are."""
 
     first: int
     second: int
