@@ -145,7 +145,8 @@ def test_switch_errors_are_corrected():
     calls = call(trained("composition"), with_alleles(toy().query, alleles.reshape(40, -1)))
     mixed = (ancestry[:, 0, 400:800] != ancestry[:, 1, 400:800]).all(axis=1)
     assert mixed.sum() > 3
-    assert (calls.swapped()[mixed, 4] != calls.swapped()[mixed, 5]).all()
+    before, after = np.searchsorted(np.cumsum(calls.windows.sizes), [530, 670])
+    assert (calls.swapped()[mixed, before] != calls.swapped()[mixed, after]).all()
 
 
 def test_arches_ignores_the_phase_of_queries():
@@ -171,7 +172,8 @@ def test_arches_learns_from_haploid_references():
 
 def test_arches_learns_from_partly_labelled_references():
     data = toy()
-    # Labels that say nothing, so whatever is learned comes from the tracts.
+    # Labels that say nothing, so whatever is learned comes from the tracts. The weight of the
+    # evidence is given, since it would be fitted on those labels.
     panel = replace(data.panel.take_people(np.arange(15)), population=np.arange(15) % 3)
     teachers, pupils = np.arange(14), np.arange(14, 20)
     partly = data.query.take_people(teachers), data.truth
@@ -179,7 +181,7 @@ def test_arches_learns_from_partly_labelled_references():
     scores = [
         concordance(
             call(
-                train("arches", TrainingData(panel, cohort, partly_labelled=extra)),
+                train("arches", TrainingData(panel, cohort, partly_labelled=extra), tempering=1),
                 data.query.take_people(pupils),
             ),
             data.ancestry[28:],

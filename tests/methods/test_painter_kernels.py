@@ -37,6 +37,7 @@ def test_copying_filter_agrees_with_dense_matrices(seed, sites):
         swap,
         pack(donors).T.copy(),
         bounds,
+        np.zeros(0, int),
         jump,
         np.arange(blocks),
         found,

@@ -80,5 +80,6 @@ def test_recalibration_undoes_overconfidence():
     honest = rng.dirichlet(np.full(3, 0.6), (40, 1, 400)).repeat(2, axis=1).astype("f4")
     truth = (honest[:, :1].cumsum(axis=-1) < rng.random((40, 1, 400, 1))).sum(axis=-1).repeat(2, 1)
     cocky = honest**2 / (honest**2).sum(axis=-1, keepdims=True)
-    mended = recalibrated(cocky, fit_recalibration(cocky.argmax(axis=-1), cocky, truth))
+    fitted = fit_recalibration(cocky.argmax(axis=-1), cocky, truth)
+    mended = recalibrated(cocky, fitted, called=np.ones((40, 400, 2)))
     assert np.abs(mended - honest).mean() < 0.015 < np.abs(cocky - honest).mean()

@@ -68,6 +68,7 @@ def test_a_change_reruns_only_the_stages_after_it(toy_files, tmp_path):
     }
     assert stages_to_run(study(degradation={"missing": 0.1})) == {
         "breed",
+        "screen",
         "evidence",
         "smooth",
         "score",
@@ -99,7 +100,7 @@ def test_edited_code_is_never_stale(toy_files, tmp_path):
         for line in laibench("run", study, "--dry-run", "--jobs", 1).stdout.splitlines()
         if "to run" in line
     ]
-    assert set(pending) == {"train", "calibrate", "evidence", "smooth", "score"}
+    assert set(pending) == {"notes", "train", "calibrate", "evidence", "smooth", "score"}
 
 
 def test_a_failure_is_reported_not_cached_and_stops_nothing_else(toy_files, tmp_path):

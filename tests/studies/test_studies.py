@@ -80,7 +80,7 @@ def test_the_winners_train_command_runs(sweep, tmp_path, monkeypatch):
         Findings(sweep[0]).featured.set_index("method").loc["arches", "train_command"]
     )
     assert laibench(*words[1:]).returncode == 0
-    assert api.load_model(tmp_path / "arches.model").settings.window == 20
+    assert api.load_model(tmp_path / "arches.model").header.settings["window"] == 20
 
 
 def test_a_report_is_redrawn_from_stored_results_alone(sweep, tmp_path, empty_cache):

@@ -5,8 +5,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# Docstrings give shapes and meanings, which say more than a dtype would.
-Array: TypeAlias = NDArray[Any]
+FloatArray: TypeAlias = NDArray[np.floating[Any]]
+IntArray: TypeAlias = NDArray[np.integer[Any]]
+UIntArray: TypeAlias = NDArray[np.unsignedinteger[Any]]
+BoolArray: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]  # Text, records, or elements of more than one kind.
 Arrays: TypeAlias = dict[str, Array]
 
 
