@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array, sum_by
+from laibench.core.arrays import FloatArray, IntArray, sum_by
 from laibench.evaluate.overlay import Overlay
 from laibench.evaluate.statistics import Statistic, ratio
 
@@ -46,7 +46,7 @@ class TruePairs:
         return cls(batches[0].level, batches[0].names, starts[-1], pd.concat(tables))
 
 
-def _best_proportions(shares: Array) -> Array:
+def _best_proportions(shares: FloatArray) -> FloatArray:
     """The proportions that overlap most with `shares` (people, populations), on average.
 
     A further sliver of a population pays for each person who has more of it than that, so the
@@ -56,7 +56,9 @@ def _best_proportions(shares: Array) -> Array:
     return np.array([np.interp(1, quantiles.sum(axis=1), column) for column in quantiles.T])
 
 
-def baseline(pairs: TruePairs, people: Array, callable_names: Collection[str]) -> list[Statistic]:
+def baseline(
+    pairs: TruePairs, people: IntArray, callable_names: Collection[str]
+) -> list[Statistic]:
     """Each concordance for the one answer that suits a cohort best.
 
     Parameters
@@ -83,7 +85,7 @@ def baseline(pairs: TruePairs, people: Array, callable_names: Collection[str]) -
     is_best = (first == best_first) & (second == best_second) & (totals.max() > 0)
     diploid = np.bincount(person, share * is_best, len(people))
 
-    def by_population(weights: Array, population: Array) -> Array:
+    def by_population(weights: FloatArray, population: IntArray) -> FloatArray:
         return np.asarray(sum_by(weights, (len(people), count), person, population) * allowed)
 
     # A population's first call is right wherever it is carried, and a second where it is doubled.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array, sum_by
+from laibench.core.arrays import BoolArray, FloatArray, IntArray, sum_by
 from laibench.core.calls import NOTABLE_SHARE, Calls
 from laibench.core.sites import match_chromosomes
 from laibench.core.tracts import Tracts
@@ -11,7 +11,7 @@ from laibench.evaluate.statistics import Statistic, ratio
 CONFIDENCE_BINS = 10
 
 
-def truth_at(truth: Tracts, calls: Calls, sites: Array) -> Array:
+def truth_at(truth: Tracts, calls: Calls, sites: IntArray) -> IntArray:
     """The true population at `sites`, shape (people, 2, sites). The truth must cover them."""
     all_sites = calls.windows.sites
     chromosome = match_chromosomes(all_sites.chromosomes, truth.chromosomes)[all_sites.chromosome]
@@ -25,7 +25,7 @@ def truth_at(truth: Tracts, calls: Calls, sites: Array) -> Array:
     return np.asarray(truth.population[tract].reshape(len(truth.samples), 2, -1))
 
 
-def calibration(calls: Calls, truth: Tracts, to_truth: Array) -> list[Statistic]:
+def calibration(calls: Calls, truth: Tracts, to_truth: BoolArray) -> list[Statistic]:
     """The best calls' posteriors against how often they are right, phase ignored.
 
     `to_truth` (called populations, true populations) says which calls count for which truth.
@@ -59,7 +59,7 @@ def calibration(calls: Calls, truth: Tracts, to_truth: Array) -> list[Statistic]
 
 
 def coverage(
-    calls: Calls, true_shares: Array, called_shares: Array, judged: Array
+    calls: Calls, true_shares: FloatArray, called_shares: FloatArray, judged: BoolArray
 ) -> list[Statistic]:
     """How often intervals hold the truth, among `judged` populations of notable share."""
     assert calls.intervals is not None

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray
 from laibench.core.errors import InputError
 from laibench.core.genetic_map import GeneticMap
 from laibench.core.sites import Sites, chromosome_key
@@ -14,7 +14,7 @@ from laibench.core.sites import Sites, chromosome_key
 Weight = Literal["bp", "cm", "sites"]
 
 
-def _rows_of_each(chromosome: Array) -> Iterator[tuple[int, Array]]:
+def _rows_of_each(chromosome: IntArray) -> Iterator[tuple[int, Array]]:
     order = np.argsort(chromosome, kind="stable")
     numbers, starts = np.unique(chromosome[order], return_index=True)
     return zip(numbers, np.split(order, starts)[1:], strict=True)
@@ -25,7 +25,7 @@ class LengthScale:
     """`positions` lists the sites by chromosome key."""
 
     weight: Weight
-    positions: Mapping[str, Array] | None = None
+    positions: Mapping[str, IntArray] | None = None
     genetic_map: GeneticMap | None = None
 
     @classmethod
@@ -34,7 +34,9 @@ class LengthScale:
         positions = {key: line[0].astype(np.int64) for key, line in genetic_map.points.items()}
         return cls("sites", positions, genetic_map)
 
-    def measure(self, chromosomes: Sequence[str], chromosome: Array, base_pairs: Array) -> Array:
+    def measure(
+        self, chromosomes: Sequence[str], chromosome: IntArray, base_pairs: IntArray
+    ) -> FloatArray:
         """The weight of each chromosome up to and including `base_pairs`."""
         if self.weight == "bp":
             return base_pairs.astype(float)
@@ -52,7 +54,9 @@ class LengthScale:
             counts[rows] = np.searchsorted(sites, base_pairs[rows], side="right")
         return counts
 
-    def cm(self, chromosomes: Sequence[str], chromosome: Array, base_pairs: Array) -> Array:
+    def cm(
+        self, chromosomes: Sequence[str], chromosome: IntArray, base_pairs: IntArray
+    ) -> FloatArray:
         """Genetic positions; 1 cM/Mb without a map."""
         genetic_map = self.genetic_map or GeneticMap.flat(1)
         cm = np.empty(len(base_pairs))

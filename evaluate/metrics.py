@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from laibench.core.arrays import Array, sum_by
+from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, sum_by
 from laibench.core.hierarchy import LEAF_LEVEL
 from laibench.evaluate.overlay import Overlay
 from laibench.evaluate.statistics import Statistic, ratio
@@ -30,24 +30,24 @@ class Agreement:
     level: str = LEAF_LEVEL
 
     @cached_property
-    def known(self) -> Array:
+    def known(self) -> BoolArray:
         return np.asarray(self.overlay.truth < len(self.overlay.names))
 
     @cached_property
-    def paired(self) -> Array:
+    def paired(self) -> IntArray:
         """The calls, in whichever order matches more of the truth."""
         truth, called = self.overlay.truth, self.overlay.called
         straight, crossed = ((truth == c) & self.known for c in (called, called[::-1]))
         return np.where(crossed.sum(axis=0) > straight.sum(axis=0), called[::-1], called)
 
     @cached_property
-    def hits(self) -> Array:
+    def hits(self) -> BoolArray:
         return np.asarray((self.overlay.truth == self.paired) & self.known)
 
     def _by_person(self, values: Array) -> Array:
         return np.bincount(self.overlay.person, self.overlay.weight * values, self.overlay.people)
 
-    def _by_population(self, labels: Array, counted: Array) -> Array:
+    def _by_population(self, labels: IntArray, counted: Array) -> FloatArray:
         """Haplotype length, shape (people, names + 1). The last column is for no call."""
         overlay = self.overlay
         shape = overlay.people, len(overlay.names) + 1
@@ -57,23 +57,23 @@ class Agreement:
         return np.asarray(first + second)
 
     @cached_property
-    def true(self) -> Array:
+    def true(self) -> FloatArray:
         return self._by_population(self.overlay.truth, self.known)[:, :-1]
 
     @cached_property
-    def called(self) -> Array:
+    def called(self) -> FloatArray:
         return self._by_population(self.paired, self.known)
 
     @cached_property
-    def correct(self) -> Array:
+    def correct(self) -> FloatArray:
         return self._by_population(self.overlay.truth, self.hits)[:, :-1]
 
     @property
-    def length(self) -> Array:
+    def length(self) -> FloatArray:
         """Each person's scored haplotype length."""
         return np.asarray(self.true.sum(axis=1))
 
-    def _mean_over_people(self, metric: str, part: Array, whole: Array) -> Statistic:
+    def _mean_over_people(self, metric: str, part: FloatArray, whole: FloatArray) -> Statistic:
         return ratio(metric, part / np.where(whole > 0, whole, 1), whole > 0, level=self.level)
 
     def concordances(self) -> list[Statistic]:
@@ -92,7 +92,7 @@ class Agreement:
         """For each population, and in the first column for all together."""
         columns = ("", *self.overlay.names)
 
-        def with_total(lengths: Array) -> Array:
+        def with_total(lengths: FloatArray) -> FloatArray:
             return np.column_stack([lengths.sum(axis=1), lengths])
 
         correct, called, true = map(with_total, (self.correct, self.called[:, :-1], self.true))
@@ -121,7 +121,7 @@ class Agreement:
     def unassigned(self) -> Statistic:
         return ratio("unassigned", self.called[:, -1], self.length, level=self.level)
 
-    def haploid_accuracy(self, phased: Array) -> Statistic:
+    def haploid_accuracy(self, phased: BoolArray) -> Statistic:
         """The truth must follow the calls' phase. People who are not `phased` do not count."""
         overlay = self.overlay
         right = self._by_person(((overlay.truth == overlay.called) & self.known).sum(axis=0))
@@ -130,7 +130,7 @@ class Agreement:
     def dosage_r2(self) -> Statistic:
         truth, paired, known = self.overlay.truth, self.paired, self.known
 
-        def product(left: Array, right: Array) -> Array:
+        def product(left: IntArray, right: IntArray) -> FloatArray:
             matches = (left == right[0]) * known[0] + 1 * (left == right[1]) * known[1]
             return self._by_population(left, matches * known)[:, :-1]
 
@@ -154,7 +154,7 @@ class Agreement:
             for column, name in enumerate(TRACT_LENGTHS)
         ]
 
-    def _changes(self, labels: Array) -> tuple[Array, Array]:
+    def _changes(self, labels: IntArray) -> tuple[IntArray, IntArray]:
         """The stretches at whose start the unordered pair changes, and by how many ancestries."""
         overlay = self.overlay
         rows = np.flatnonzero((labels < len(overlay.names)).all(axis=0))
@@ -165,7 +165,7 @@ class Agreement:
     def switches(self) -> list[Statistic]:
         overlay = self.overlay
 
-        def by_person(rows: Array | slice, values: Array) -> Array:
+        def by_person(rows: IntArray | slice, values: Array) -> Array:
             return np.bincount(overlay.person[rows], values, overlay.people)
 
         morgans = by_person(slice(None), 2 * (overlay.cm[1] - overlay.cm[0]) / 100)
@@ -187,7 +187,7 @@ class Agreement:
             ),
         ]
 
-    def confusion(self, group: Array, groups: int, factor: Array | float = 1) -> Array:
+    def confusion(self, group: IntArray, groups: int, factor: FloatArray | float = 1) -> FloatArray:
         """Haplotype length by group of people, true name and called name (last: none).
 
         Each stretch of each haplotype is multiplied by `factor`.

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, run_starts
+from laibench.core.arrays import FloatArray, IntArray, run_starts
 from laibench.core.tracts import Tracts
 from laibench.evaluate.length_scale import LengthScale
 
@@ -24,13 +24,13 @@ class Overlay:
 
     people: int
     names: tuple[str, ...]
-    person: Array
-    track: Array
-    weight: Array
-    cm: Array
-    truth: Array
-    called: Array
-    tract_cm: Array
+    person: IntArray
+    track: IntArray
+    weight: FloatArray
+    cm: FloatArray
+    truth: IntArray
+    called: IntArray
+    tract_cm: FloatArray
 
     def relabelled(self, new_name: dict[str, str]) -> Self:
         """With names mapped many to one. A name that is not in `new_name` becomes none."""
@@ -41,13 +41,13 @@ class Overlay:
         return replace(self, names=names, truth=codes[self.truth], called=codes[self.called])
 
 
-def _extents(tracts: Tracts, chromosome: Array, chromosomes: int) -> tuple[Array, Array]:
+def _extents(tracts: Tracts, chromosome: IntArray, chromosomes: int) -> tuple[IntArray, IntArray]:
     """Places just before each tract, and at its end."""
     track = (tracts.person.astype(np.int64) * chromosomes + chromosome) << _POSITION_BITS
     return track + tracts.first_bp - 1, track + tracts.last_bp
 
 
-def _covering_rows(tracts: Tracts, before: Array, end: Array, places: Array) -> Array:
+def _covering_rows(tracts: Tracts, before: IntArray, end: IntArray, places: IntArray) -> IntArray:
     """On each haplotype, the tract that covers the base after each place, or -1."""
     found = np.full((2, len(places)), -1)
     for haplotype in range(2):
@@ -78,7 +78,7 @@ def overlay(
     cm = length_scale.cm(truth.chromosomes, track % count, base_pairs)
     tract_ends = [cm[np.searchsorted(places, extent)] for extent in true_extents]
 
-    def labels(tracts: Tracts, rows: Array) -> Array:
+    def labels(tracts: Tracts, rows: IntArray) -> IntArray:
         number = np.array([names.index(name) for name in tracts.populations], np.int16)
         return np.asarray(np.append(number[tracts.population], np.int16(len(names)))[rows])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import FloatArray, IntArray, slices
 from laibench.core.calls import Calls
 from laibench.core.errors import first_few
 from laibench.core.hierarchy import LEAF_LEVEL, Hierarchy
@@ -38,8 +38,8 @@ class Tallies:
 
     statistics: tuple[Statistic, ...]
     names: tuple[str, ...]
-    confusion: Array
-    log_tract_cm: Array | None = None
+    confusion: FloatArray
+    log_tract_cm: FloatArray | None = None
 
 
 def score_tracts(truth: Tracts, calls: Tracts, length_scale: LengthScale, where: str) -> Tallies:
@@ -54,7 +54,7 @@ def score_tracts(truth: Tracts, calls: Tracts, length_scale: LengthScale, where:
         )
     names = tuple(sorted({*truth.populations, *calls.populations}))
 
-    def score_batch(batch: slice) -> tuple[list[Statistic], Array]:
+    def score_batch(batch: slice) -> tuple[list[Statistic], FloatArray]:
         people = np.arange(batch.start, batch.stop)
         agreement = Agreement(
             overlay(truth.take_people(people), calls.take_people(people), length_scale, names)
@@ -158,7 +158,7 @@ class BatchScorer:
             statistics.append(ratio("fitted_switches_per_morgan", per_morgan, 1))
         return statistics
 
-    def score(self, answer: Calls | Tracts, group: Array, groups: int) -> Tallies:
+    def score(self, answer: Calls | Tracts, group: IntArray, groups: int) -> Tallies:
         """Every metric. `group` sorts the people for the confusion matrices."""
         tracts = answer.tracts() if isinstance(answer, Calls) else matched(self.truth, answer)
         leaves, *regions = self._agreements(tracts)

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray
 from laibench.core.hierarchy import LEAF_LEVEL
 from laibench.core.records import record
 
 OVERALL = ("",)
 
 
-def _ratio(sums: Array) -> Array:
+def _ratio(sums: FloatArray) -> FloatArray:
     return np.asarray(sums[..., 0, :] / np.where(sums[..., 1, :] > 1e-12, sums[..., 1, :], np.nan))
 
 
-def _squared_correlation(sums: Array) -> Array:
+def _squared_correlation(sums: FloatArray) -> FloatArray:
     weight, x, y, xx, yy, xy = np.moveaxis(sums, -2, 0)
     x_spread, y_spread = weight * xx - x * x, weight * yy - y * y
     varies = x_spread > 1e-9 * weight**2
@@ -27,7 +27,7 @@ def _squared_correlation(sums: Array) -> Array:
     return np.where(varies, explained, np.nan)
 
 
-def _calibration_error(sums: Array) -> Array:
+def _calibration_error(sums: FloatArray) -> FloatArray:
     """The terms are each bin's confidence less its hits, then the total weight."""
     return _ratio(np.stack([np.abs(sums[..., :-1, :]).sum(axis=-2), sums[..., -1, :]], axis=-2))
 
@@ -44,15 +44,15 @@ class Statistic:
     """`terms` has shape (people, terms, columns); `formula` turns their sums into the metric."""
 
     metric: str
-    terms: Array
+    terms: FloatArray
     columns: tuple[str, ...] = OVERALL
     level: str = LEAF_LEVEL
     formula: str = "ratio"
 
-    def by_person(self) -> Array:
+    def by_person(self) -> FloatArray:
         return _FORMULAS[self.formula](self.terms)
 
-    def estimate(self, people: Array | slice) -> tuple[Array, Array]:
+    def estimate(self, people: IntArray | slice) -> tuple[FloatArray, FloatArray]:
         """Each column's value over `people`, and its jackknife standard error."""
         formula, terms = _FORMULAS[self.formula], self.terms[people].astype(float)
         total = terms.sum(axis=0)
@@ -83,7 +83,7 @@ def join_people(batches: Sequence[Sequence[Statistic]]) -> list[Statistic]:
     ]
 
 
-def estimates(statistics: Sequence[Statistic], people: Array | slice) -> pd.DataFrame:
+def estimates(statistics: Sequence[Statistic], people: IntArray | slice) -> pd.DataFrame:
     """Columns level, population, metric, value and error. Undefined values have no row."""
     rows = [
         (statistic.level, column, statistic.metric, value, error)

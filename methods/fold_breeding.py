@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray, IntArray
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
@@ -29,9 +29,9 @@ class BredFromFold:
     """`ancestry` has shape (haplotypes, sites) and follows the genotypes' faulty phase."""
 
     genotypes: Genotypes
-    ancestry: Array
+    ancestry: IntArray
 
-    def truth(self, windows: Windows) -> Array:
+    def truth(self, windows: Windows) -> IntArray:
         """The ancestry in the middle of each window, shape (people, windows, 2)."""
         by_haplotype = self.ancestry[:, windows.middles].reshape(-1, 2, len(windows))
         return by_haplotype.transpose(0, 2, 1)
@@ -45,7 +45,7 @@ def thinned(bred: Genotypes, seed: int) -> Genotypes:
     return replace(bred, alt_bits=bred.alt_bits & ~missing, missing_bits=missing)
 
 
-def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple[int, Array]:
+def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple[int, FloatArray]:
     """One person's generations since admixture, and the shares of their founders."""
     count = len(hierarchy.populations)
     first = rng.integers(count)
@@ -63,7 +63,9 @@ def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple
     return int(rng.integers(1, 5)), shares
 
 
-def breed_from_fold(panel: Panel, folds: Array, fold: int, people: int, seed: int) -> BredFromFold:
+def breed_from_fold(
+    panel: Panel, folds: IntArray, fold: int, people: int, seed: int
+) -> BredFromFold:
     """`people` bred from one fold, on one chromosome. One seed gives one set of pedigrees."""
     sites = panel.genotypes.sites
     histories = random_stream(seed, "histories", fold)

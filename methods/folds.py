@@ -7,7 +7,7 @@ people would then read a stranger's weaker evidence as a sign of the neighbourin
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from laibench.core.arrays import Array, sum_by
+from laibench.core.arrays import IntArray, sum_by
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
 from laibench.genetics.kinship import related_pairs
@@ -15,7 +15,7 @@ from laibench.genetics.kinship import related_pairs
 FOLDS = 5
 
 
-def _families(panel: Panel) -> list[Array]:
+def _families(panel: Panel) -> list[IntArray]:
     """Groups of relatives, the largest first. Kin are adjacent, so a split parts few pairs."""
     pairs = np.array([pair[:2] for pair in related_pairs(panel, across_populations=False)], int)
     shape = (len(panel.population),) * 2
@@ -26,7 +26,7 @@ def _families(panel: Panel) -> list[Array]:
     return sorted(families, key=len, reverse=True)
 
 
-def panel_folds(panel: Panel, seed: int) -> Array:
+def panel_folds(panel: Panel, seed: int) -> IntArray:
     """Each population spread evenly, with those who are related on this chromosome together."""
     drawn = panel.folds(FOLDS, random_stream(seed, "folds"))
     shape = len(panel.populations), FOLDS

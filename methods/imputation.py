@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray, UIntArray
 from laibench.core.gaps import LEAST_CALLED
 from laibench.core.genotypes import Genotypes, as_words, pack
 from laibench.core.windows import Windows
@@ -25,7 +25,9 @@ def _bits_set(word: Any) -> Any:
 
 
 @kernel
-def copy_from_nearest(words: Array, missing: Array, donors: Array, own_rows: bool) -> Array:
+def copy_from_nearest(
+    words: UIntArray, missing: UIntArray, donors: UIntArray, own_rows: bool
+) -> UIntArray:
     """`words` (haplotypes, words of 32 sites) with the missing bits copied from `donors`.
 
     `donors` has shape (words, haplotypes). Each word copies from the donor with the fewest
@@ -51,7 +53,7 @@ def copy_from_nearest(words: Array, missing: Array, donors: Array, own_rows: boo
     return filled
 
 
-def _filled(genotypes: Genotypes, donor_bits: Array, own_rows: bool) -> Genotypes:
+def _filled(genotypes: Genotypes, donor_bits: UIntArray, own_rows: bool) -> Genotypes:
     words = copy_from_nearest(
         as_words(genotypes.alt_bits, np.uint32),
         as_words(genotypes.missing_or_zeros(), np.uint32),
@@ -62,7 +64,7 @@ def _filled(genotypes: Genotypes, donor_bits: Array, own_rows: bool) -> Genotype
     return replace(genotypes, alt_bits=bits, missing_bits=None)
 
 
-def completed_from(query: Genotypes, reference_bits: Array) -> Genotypes:
+def completed_from(query: Genotypes, reference_bits: UIntArray) -> Genotypes:
     """One chromosome of `query` with nothing missing."""
     return query if query.missing_bits is None else _filled(query, reference_bits, False)
 
@@ -79,7 +81,7 @@ def completed(cohort: Genotypes) -> Genotypes:
     return _filled(cohort, cohort.alt_bits | (cohort.missing_bits & major_bits), True)
 
 
-def called_shares(query: Genotypes, windows: Windows, least: float = LEAST_CALLED) -> Array:
+def called_shares(query: Genotypes, windows: Windows, least: float = LEAST_CALLED) -> FloatArray:
     """The share of alleles that are called, shape (people, windows, 2); 0 where under `least`."""
     shares = np.ones((2 * len(query), len(windows)), np.float32)
     if query.missing_bits is not None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, IntArray
 from laibench.core.genotypes import Genotypes, haplotypes_of
 from laibench.core.panel import Panel
 from laibench.formats.archive import LazySequence
@@ -37,14 +37,14 @@ def _with_thinned_calls(part: Trained) -> Trained:
     )
 
 
-def _with_recruits(place: Array, part: Trained) -> Trained:
+def _with_recruits(place: IntArray, part: Trained) -> Trained:
     bits = part.parameters["donors"].T[haplotypes_of(place)]
     return replace(
         part, parameters=part.parameters | {"recruit_bits": bits, "recruit_place": place}
     )
 
 
-def _stored_people(header: ModelHeader, parts: Sequence[Trained]) -> tuple[Panel, Array]:
+def _stored_people(header: ModelHeader, parts: Sequence[Trained]) -> tuple[Panel, BoolArray]:
     """The haplotypes that composition and painter hold, by population, and who is a recruit."""
     chromosomes, populations = [], header.hierarchy.populations
     for part in parts:

@@ -6,7 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, normalised, slices
+from laibench.core.arrays import (
+    Array,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    normalised,
+    slices,
+)
 from laibench.methods.pair_hmm_kernels import ENTERS, LEAVES, STARTS, STAYS, forward_backward
 from laibench.methods.simd import LANES
 from laibench.runtime.parallel import parallel_map
@@ -26,25 +33,25 @@ class Transitions:
     switch (σ): the chance of a switch error between windows, shape (rows,).
     """
 
-    prior: Array
+    prior: FloatArray
     leave: Array
-    switch: Array
+    switch: FloatArray
 
     @classmethod
     def uniform(cls, rows: int, populations: int, leave: float, switch: float) -> Self:
         shape = rows, populations
         return cls(np.full(shape, 1 / populations), np.full(shape, leave), np.full(rows, switch))
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: IntArray) -> Self:
         return type(self)(self.prior[rows], self.leave[rows], self.switch[rows])
 
     @property
-    def stationary(self) -> Array:
+    def stationary(self) -> FloatArray:
         """π, which is proportional to μ / θ."""
         return normalised(self.prior / self.leave)
 
     @property
-    def change_rates(self) -> Array:
+    def change_rates(self) -> FloatArray:
         """Each row's chance that a haplotype's ancestry changes between windows."""
         return np.asarray((self.stationary * self.leave * (1 - self.prior)).sum(axis=1))
 
@@ -53,18 +60,18 @@ class Transitions:
 class Expectations:
     """Sufficient statistics by row: `counts` (rows, 4, K), switches, and the steps they span."""
 
-    counts: Array
-    switches: Array
+    counts: FloatArray
+    switches: FloatArray
     steps: Array
-    log_likelihood: Array
+    log_likelihood: FloatArray
 
-    def summed(self, group: Array) -> Self:
+    def summed(self, group: IntArray) -> Self:
         member = (group == np.arange(group.max() + 1)[:, None]).astype(float)
         fields = self.counts, self.switches, self.steps, self.log_likelihood
         return type(self)(*(np.tensordot(member, field, 1) for field in fields))
 
 
-def _in_lanes(values: Array) -> Array:
+def _in_lanes(values: FloatArray) -> FloatArray:
     """People moved to the last axis and padded to LANES, as the kernel wants them."""
     if len(values) < LANES:
         values = values[np.minimum(np.arange(LANES), len(values) - 1)]
@@ -79,7 +86,7 @@ class Smoother:
     """
 
     def __init__(
-        self, opens_chromosome: Array, on_change: Array, on_stay: Array | None = None
+        self, opens_chromosome: BoolArray, on_change: FloatArray, on_stay: FloatArray | None = None
     ) -> None:
         self.people, windows, _, self.populations = on_change.shape
         self._opens = opens_chromosome
@@ -107,12 +114,12 @@ class Smoother:
         )
 
     @property
-    def pairs(self) -> Array:
+    def pairs(self) -> FloatArray:
         """The last pass's posterior, shape (people, windows, K, K)."""
         return np.moveaxis(self._pairs, -1, 0)[: self.people]
 
     @property
-    def marginals(self) -> Array:
+    def marginals(self) -> FloatArray:
         """Each haplotype's posterior in the last pass, shape (people, windows, 2, K)."""
         # Products, since numpy's sums are slow over so short an inner axis.
         ones, pairs = np.ones(self.populations, np.float32), self._pairs

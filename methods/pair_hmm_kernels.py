@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, FloatArray
 from laibench.methods.simd import LANES, lanes, splat
 from laibench.runtime.jit import kernel
 
@@ -108,14 +108,14 @@ def _into_posterior(forward: Any, backward: Any, scale: Any, occupancy: Any) -> 
 
 @kernel
 def forward_backward(
-    change_emission: Array,
-    stay_emission: Array,
-    opens_chromosome: Array,
-    prior_lanes: Array,
-    leave_lanes: Array,
-    switch_lanes: Array,
-    posterior: Array,
-) -> tuple[Array, Array, Array]:
+    change_emission: FloatArray,
+    stay_emission: FloatArray,
+    opens_chromosome: BoolArray,
+    prior_lanes: FloatArray,
+    leave_lanes: FloatArray,
+    switch_lanes: FloatArray,
+    posterior: FloatArray,
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Fill `posterior` (windows, K, K, LANES).
 
     change_emission (windows, 2, K, LANES): a haplotype's emission when its ancestry changed.

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays, normalised
+from laibench.core.arrays import (
+    Array,
+    Arrays,
+    FloatArray,
+    IntArray,
+    normalised,
+)
 from laibench.core.calls import Calls
 from laibench.core.gaps import LEAST_CALLED
 from laibench.methods.protocol import Layout
@@ -19,7 +25,7 @@ _MISSING_POWER = 0.15
 
 
 @kernel
-def best_pairs(pairs: Array) -> Array:
+def best_pairs(pairs: FloatArray) -> IntArray:
     """The likeliest unordered pair, in its likelier order: (windows, K, K) to (2, windows)."""
     best = np.zeros((2, len(pairs)), np.int16)
     for w in range(len(pairs)):
@@ -34,7 +40,7 @@ def best_pairs(pairs: Array) -> Array:
 
 
 @kernel
-def aligned_posteriors(pairs: Array, best: Array) -> Array:
+def aligned_posteriors(pairs: FloatArray, best: IntArray) -> FloatArray:
     """Each haplotype's posterior, shape (2, windows, K), with doubt about phase set aside.
 
     Each pair is put in the order that agrees most with the call, so a sure pair of unsure order
@@ -51,7 +57,7 @@ def aligned_posteriors(pairs: Array, best: Array) -> Array:
     return posteriors
 
 
-def decode(pairs: Array, by_pair: bool) -> tuple[Array, Array]:
+def decode(pairs: FloatArray, by_pair: bool) -> tuple[IntArray, FloatArray]:
     """Calls (people, 2, windows) and posteriors (people, 2, windows, K) from pair posteriors.
 
     `by_pair` calls the likeliest pair; otherwise each haplotype is called from its own marginal.
@@ -65,16 +71,16 @@ def decode(pairs: Array, by_pair: bool) -> tuple[Array, Array]:
     return best, normalised(posteriors.clip(0))
 
 
-def _doubt(posteriors: Array) -> Array:
+def _doubt(posteriors: FloatArray) -> FloatArray:
     """How unsure each person's calls are on average, on a log scale."""
     return np.asarray(np.log(1.001 - posteriors.max(axis=-1).mean(axis=(1, 2))))
 
 
-def _raised(log_posteriors: Array, power: Array) -> Array:
+def _raised(log_posteriors: FloatArray, power: FloatArray) -> FloatArray:
     return normalised(np.exp(log_posteriors * power.astype(np.float32)))
 
 
-def fit_recalibration(best: Array, posteriors: Array, truth: Array) -> Array:
+def fit_recalibration(best: IntArray, posteriors: FloatArray, truth: IntArray) -> FloatArray:
     """The powers that calibrate the posteriors of people with known `truth` (people, 2, windows).
 
     Sure and unsure people need different powers, so they are fitted in bands of doubt, by the
@@ -95,7 +101,9 @@ def fit_recalibration(best: Array, posteriors: Array, truth: Array) -> Array:
     return np.array(bands).T
 
 
-def recalibrated(posteriors: Array, recalibration: Array | None, called: Array) -> Array:
+def recalibrated(
+    posteriors: FloatArray, recalibration: FloatArray | None, called: FloatArray
+) -> FloatArray:
     """Posteriors raised to each person's power, which is less where few alleles were `called`.
 
     That is the share of them, shape (people, windows, 2).
@@ -111,7 +119,7 @@ def phased_calls(
     layout: Layout,
     samples: tuple[str, ...],
     smoothed: tuple[Array, ...],
-    called: Array,
+    called: FloatArray,
     calibration: Arrays,
     settings: HmmSettings,
 ) -> Calls:

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray
 from laibench.core.sites import Sites
 
 # Shorter windows resolve no more tracts, and only repeat their neighbours' evidence.
 SHORTEST_CM = 0.2
 
 
-def least_fst(fst: Array) -> float:
+def least_fst(fst: FloatArray) -> float:
     """The Fst of the closest two populations, kept above zero."""
     return max(float(fst[np.triu_indices(len(fst), 1)].min()), 1e-6)
 
 
-def fitting_window(sites: Sites, fst: Array, needed: Mapping[float, int], most: int) -> int:
+def fitting_window(sites: Sites, fst: FloatArray, needed: Mapping[float, int], most: int) -> int:
     """The shortest window that tells the closest two populations apart and spans `SHORTEST_CM`.
 
     Parameters

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import IntArray
 from laibench.core.errors import InputError
 from laibench.core.records import record
 from laibench.core.seeds import derive_seed, random_stream
@@ -31,7 +31,7 @@ class BredPeople:
 
 
 def _breed_family(
-    family: Family, sites: Sites, pools: dict[str, Array], rng: np.random.Generator
+    family: Family, sites: Sites, pools: dict[str, IntArray], rng: np.random.Generator
 ) -> tuple[Mosaic, int]:
     """Within a copy of the pedigree a founder is used twice only if the pool runs out."""
     size, sources = len(family.parents), np.array(family.sources)
@@ -42,14 +42,14 @@ def _breed_family(
         founder[:, places] = shuffled[:, np.arange(len(places)) % shuffled.shape[1]]
     offsets = size * np.arange(family.copies)
     parents = np.where(family.parents < 0, NO_PARENT, family.parents + offsets[:, None, None])
-    members = (offsets[:, None] + list(family.members.values())).ravel()
+    members = (offsets[:, None] + np.array(list(family.members.values()), int)).ravel()
     mosaic = trace_pedigree(sites, parents.reshape(-1, 2), members, rng)
     place, strand = np.divmod(mosaic.source, 2)
     return replace(mosaic, source=2 * founder.ravel()[place] + strand), len(np.unique(place))
 
 
 def _breed_pulse(
-    pulse: Pulse, sites: Sites, pools: dict[str, Array], rng: np.random.Generator
+    pulse: Pulse, sites: Sites, pools: dict[str, IntArray], rng: np.random.Generator
 ) -> tuple[Mosaic, int]:
     names = sorted(pulse.shares)
     return trace_pulse(
@@ -63,7 +63,7 @@ def _breed_pulse(
 
 
 def breed(
-    groups: Sequence[Group], sites: Sites, pools: dict[str, Array], split: str, seed: int
+    groups: Sequence[Group], sites: Sites, pools: dict[str, IntArray], split: str, seed: int
 ) -> BredPeople:
     """Breed every group from `pools`, which list each population's founders."""
     mosaics, people, uses = [], [], []
@@ -103,7 +103,7 @@ def breed(
 
 
 def painted_tracts(
-    ancestry: Array, sites: Sites, samples: Sequence[str], populations: Sequence[str]
+    ancestry: IntArray, sites: Sites, samples: Sequence[str], populations: Sequence[str]
 ) -> Tracts:
     """Tracts from the ancestry at every site of one chromosome, shape (haplotypes, sites)."""
     opens = np.ones(ancestry.shape, bool)

@@ -9,7 +9,7 @@ import msprime
 import numpy as np
 import tskit
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, IntArray, UIntArray
 from laibench.core.errors import InputError, LaibenchError, check_known
 from laibench.core.genetic_map import GeneticMap
 from laibench.core.genotypes import Genotypes, pack
@@ -44,7 +44,7 @@ def _ancestry(world: World, samples: Any, **options: Any) -> tskit.TreeSequence:
         ) from None
 
 
-def _alt_flags(trees: tskit.TreeSequence, sites: Array, nodes: Array) -> Array:
+def _alt_flags(trees: tskit.TreeSequence, sites: IntArray, nodes: IntArray) -> BoolArray:
     """Who carries the derived allele, shape (sites, nodes)."""
     variant = tskit.Variant(trees, samples=nodes, alleles=("0", "1"))
     flags = np.empty((len(sites), len(nodes)), bool)
@@ -55,8 +55,8 @@ def _alt_flags(trees: tskit.TreeSequence, sites: Array, nodes: Array) -> Array:
 
 
 def _ascertain(
-    trees: tskit.TreeSequence, discovery: Array, count: int, min_frequency: float, seed: int
-) -> tuple[tskit.TreeSequence, Array]:
+    trees: tskit.TreeSequence, discovery: IntArray, count: int, min_frequency: float, seed: int
+) -> tuple[tskit.TreeSequence, IntArray]:
     """Mutate `trees`, and pick `count` sites that are common among the `discovery` nodes."""
     ages = trees.nodes_time[trees.edges_parent] - trees.nodes_time[trees.edges_child]
     rate = _CANDIDATES_PER_SITE * count / ((trees.edges_right - trees.edges_left) * ages).sum()
@@ -93,7 +93,7 @@ def simulate_chromosome(
     first, last = world.extents(genetic_map)[chromosome]
     pieces = max(1, round((last - first) / 1e6 / piece_mb)) if piece_mb else 1
 
-    def simulate_piece(extent: tuple[int, int]) -> tuple[Array, Array]:
+    def simulate_piece(extent: tuple[int, int]) -> tuple[IntArray, UIntArray]:
         start, stop = extent
         trees = _ancestry(
             world,

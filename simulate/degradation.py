@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import IntArray, slices
 from laibench.core.genotypes import MISSING, Genotypes
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
@@ -29,12 +29,12 @@ class Degradation(Settings):
     absent: tuple[str, ...] = ()
 
 
-def _some_cells(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> Array:
+def _some_cells(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> IntArray:
     cells = int(np.prod(shape))
     return rng.choice(cells, rng.binomial(cells, share), replace=False, shuffle=False)
 
 
-def with_errors(alleles: Array, rate: float, rng: np.random.Generator) -> Array:
+def with_errors(alleles: IntArray, rate: float, rng: np.random.Generator) -> IntArray:
     """`alleles` with a share `rate` of the called ones flipped."""
     flipped = alleles.copy()
     cells = _some_cells(alleles.shape, rate, rng)
@@ -42,7 +42,7 @@ def with_errors(alleles: Array, rate: float, rng: np.random.Generator) -> Array:
     return flipped
 
 
-def with_gaps(alleles: Array, rate: float, rng: np.random.Generator) -> Array:
+def with_gaps(alleles: IntArray, rate: float, rng: np.random.Generator) -> IntArray:
     """`alleles` with a share `rate` of the genotypes missing."""
     gapped = alleles.reshape(len(alleles) // 2, 2, -1).copy()
     person, site = np.divmod(_some_cells(gapped[:, 0].shape, rate, rng), alleles.shape[1])

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray, IntArray
 from laibench.core.errors import InputError, check_known, unknown
 from laibench.core.records import record
 from laibench.core.settings import Settings, lowered
@@ -76,7 +76,7 @@ class Family:
     level: str
     prefix: str
     copies: int
-    parents: Array
+    parents: IntArray
     sources: tuple[str, ...]
     members: dict[str, int]
 
@@ -177,7 +177,7 @@ _KINDS = {
 }
 
 
-def nearest_pairs(populations: Sequence[str], distance: Array) -> list[tuple[str, str]]:
+def nearest_pairs(populations: Sequence[str], distance: FloatArray) -> list[tuple[str, str]]:
     nearest = (distance + np.diag(np.full(len(distance), np.inf))).argmin(axis=1)
     return [(name, populations[other]) for name, other in zip(populations, nearest, strict=True)]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import IntArray
 from laibench.core.records import record
 from laibench.core.seeds import random_stream
 
@@ -38,17 +38,17 @@ class Quota:
 class Roles:
     """One role a person, so no two roles can overlap."""
 
-    role: Array
+    role: IntArray
 
     @property
-    def references(self) -> Array:
+    def references(self) -> IntArray:
         return np.flatnonzero(self.role == _REFERENCE)
 
     @property
-    def unlabelled(self) -> Array:
+    def unlabelled(self) -> IntArray:
         return np.flatnonzero(self.role == _UNLABELLED)
 
-    def founders(self, split: str) -> Array:
+    def founders(self, split: str) -> IntArray:
         return np.flatnonzero(self.role == (_TEST if split == "test" else _TUNING))
 
     def to_frame(self, samples: tuple[str, ...], labels: list[str]) -> pd.DataFrame:

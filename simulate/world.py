@@ -9,7 +9,7 @@ import demes
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray
 from laibench.core.errors import InputError, first_few, unknown
 from laibench.core.genetic_map import ANY_CHROMOSOME, GeneticMap
 from laibench.core.hierarchy import Hierarchy
@@ -50,7 +50,7 @@ class World:
             for name, points in genetic_map.points.items()
         }
 
-    def split_times(self, populations: Sequence[str]) -> Array:
+    def split_times(self, populations: Sequence[str]) -> FloatArray:
         """The mean time since each pair's lineages were last in one deme, ignoring migration."""
         demes_of = {deme.name: deme for deme in self.graph.demes}
 

@@ -7,14 +7,14 @@ prefixes and suffixes, since subtracting a state from a total loses everything o
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, UIntArray
 from laibench.runtime.jit import kernel
 
 _LEAST_PRIOR = 1e-12
 _TAU_BOUNDS = (1e-9, 0.999)
 
 
-def pair_states(count: int) -> tuple[Array, Array]:
+def pair_states(count: int) -> tuple[IntArray, UIntArray]:
     """Each state's two populations (states, 2), and the state of each pair (K, K)."""
     pairs = np.column_stack(np.triu_indices(count))
     state = np.empty((count, count), np.uint32)
@@ -38,13 +38,13 @@ def _sum_over_neighbours(values: Array, state: Array, out: Array) -> None:
 
 @kernel
 def forward_backward(
-    emission: Array,
-    opens: Array,
-    state: Array,
-    pi: Array,
+    emission: FloatArray,
+    opens: BoolArray,
+    state: UIntArray,
+    pi: FloatArray,
     tau: float,
-    forward: Array,
-    posterior: Array,
+    forward: FloatArray,
+    posterior: FloatArray,
 ) -> tuple[float, float]:
     """Fill `forward` and `posterior`. Returns the log-likelihood and the expected moves.
 
@@ -92,15 +92,15 @@ def forward_backward(
 
 
 def fit(
-    emission: Array,
-    opens: Array,
-    state: Array,
-    pi: Array,
+    emission: FloatArray,
+    opens: BoolArray,
+    state: UIntArray,
+    pi: FloatArray,
     tau: float,
     steps: int,
     learn_pi: bool,
     learn_tau: bool,
-) -> tuple[Array, float, Array, Array]:
+) -> tuple[FloatArray, float, FloatArray, FloatArray]:
     """π and τ after the paper's updates (appendix A), with the last forward and posterior."""
     forward, posterior = np.empty_like(emission), np.empty_like(emission)
     gaps = (~opens).sum()
@@ -115,7 +115,9 @@ def fit(
 
 
 @kernel
-def viterbi(emission: Array, opens: Array, state: Array, pi: Array, tau: float) -> Array:
+def viterbi(
+    emission: FloatArray, opens: BoolArray, state: UIntArray, pi: FloatArray, tau: float
+) -> IntArray:
     """The likeliest path of states (appendix equations 13 to 18)."""
     windows, states = emission.shape
     leaving, score, best = np.empty(states), np.ones(states), np.empty(states)
@@ -151,8 +153,14 @@ def viterbi(emission: Array, opens: Array, state: Array, pi: Array, tau: float) 
 
 @kernel
 def sample_paths(
-    forward: Array, opens: Array, pairs: Array, state: Array, pi: Array, tau: float, uniform: Array
-) -> Array:
+    forward: FloatArray,
+    opens: BoolArray,
+    pairs: IntArray,
+    state: UIntArray,
+    pi: FloatArray,
+    tau: float,
+    uniform: FloatArray,
+) -> IntArray:
     """Appendix C: paths from the posterior, (windows, paths), one for each column of `uniform`."""
     windows, states = forward.shape
     leaving, weighted, moved = np.empty(states), np.empty(states), np.empty(states)

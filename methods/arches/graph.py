@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray
 from laibench.runtime.jit import inlined, kernel
 
 # A trie row holds each allele's child, then each allele's count. Row 0 stands for "no node".
@@ -25,22 +25,22 @@ class Graph(NamedTuple):
     counts (nodes, 2): the haplotypes on each edge.
     """
 
-    levels: Array
-    child: Array
-    counts: Array
+    levels: IntArray
+    child: IntArray
+    counts: IntArray
 
-    def frequencies(self) -> Array:
+    def frequencies(self) -> FloatArray:
         """P(u): the share of haplotypes in each node, for every level after the first."""
         sizes = self.counts.sum(axis=1)
         return np.asarray(sizes[1:] / sizes[0])
 
-    def edge_chances(self, error: float) -> Array:
+    def edge_chances(self, error: float) -> FloatArray:
         """ρ(u, a), with `error` for an allele that no haplotype took."""
         return _edge_chances(self.counts, error)
 
 
 @kernel
-def _edge_chances(counts: Array, error: float) -> Array:
+def _edge_chances(counts: IntArray, error: float) -> FloatArray:
     chances = np.empty(counts.shape, np.float32)
     for node in range(len(counts)):
         for allele in range(2):
@@ -203,7 +203,7 @@ def _merge_level(
 
 
 @kernel
-def _build(haplotypes: Array, scale: float, shift: float) -> tuple[Array, Array, Array]:
+def _build(haplotypes: IntArray, scale: float, shift: float) -> tuple[IntArray, IntArray, IntArray]:
     rows, sites = haplotypes.shape
     trie = _trie(haplotypes)
     stack = np.empty((2 * sites + 2, 2), np.int32)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray, UIntArray
 from laibench.core.genotypes import MISSING
 from laibench.methods.simd import LANES, any_above, lane_sum, lanes, splat
 from laibench.runtime.jit import inlined, kernel, next_random
@@ -30,16 +30,16 @@ class Workspace(NamedTuple):
     gives f·b / P(x) directly and, unlike b itself, cannot overflow.
     """
 
-    bounds: Array
-    nodes: Array
-    forward: Array
-    posterior: Array
-    edge_ends: Array
-    edge_flows: Array
-    slot: Array
+    bounds: UIntArray
+    nodes: UIntArray
+    forward: FloatArray
+    posterior: FloatArray
+    edge_ends: UIntArray
+    edge_flows: FloatArray
+    slot: UIntArray
 
     @classmethod
-    def for_graph(cls, levels: Array) -> "Workspace":
+    def for_graph(cls, levels: IntArray) -> "Workspace":
         """Pages that are never reached are never touched, so the worst case costs nothing."""
         sizes = np.diff(levels)
         edges = int(4 * np.minimum(sizes * (sizes + 1) // 2, MOST_STATES).sum()) + 1
@@ -66,7 +66,7 @@ _FITS = _fit_table()
 
 
 @kernel
-def _fit_every_lane(genotype: Array, haploid: bool, fits: Any) -> None:
+def _fit_every_lane(genotype: IntArray, haploid: bool, fits: Any) -> None:
     for site in range(len(fits)):
         for dosage in range(3):
             fits[site, dosage] = splat(
@@ -89,7 +89,7 @@ def _threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> 
 
 
 @inlined
-def _find_slot(slot: Array, nodes: Array, a: Any, b: Any, first: Any, stop: Any) -> Any:
+def _find_slot(slot: UIntArray, nodes: UIntArray, a: Any, b: Any, first: Any, stop: Any) -> Any:
     """The slot of the pair (a, b) among the states `first:stop`, or else a free one.
 
     The table is never cleared: a slot that points outside those states is free.
@@ -102,9 +102,9 @@ def _find_slot(slot: Array, nodes: Array, a: Any, b: Any, first: Any, stop: Any)
 
 @kernel
 def forward_backward(
-    levels: Array,
-    child: Array,
-    chance: Array,
+    levels: IntArray,
+    child: IntArray,
+    chance: FloatArray,
     fits: Any,
     haploid: bool,
     trim: float,
@@ -168,17 +168,17 @@ def forward_backward(
 
 @kernel
 def annotate(
-    levels: Array,
-    child: Array,
-    chance: Array,
-    genotypes: Array,
+    levels: IntArray,
+    child: IntArray,
+    chance: FloatArray,
+    genotypes: IntArray,
     haploid: bool,
     draws: int,
     hidden: float,
     random_state: np.uint64,
     trim: float,
     work: Workspace,
-    visits: Array,
+    visits: FloatArray,
 ) -> None:
     """Add the genotypes' expected haplotypes in each node after the first to `visits`.
 
@@ -210,7 +210,7 @@ def annotate(
 
 
 @inlined
-def _widen(halves: Array, node: Any, out: Array, row: int) -> None:
+def _widen(halves: UIntArray, node: Any, out: FloatArray, row: int) -> None:
     """A node's ratios as float32, from the bits of positive, normal float16 numbers."""
     for p in range(halves.shape[1]):
         bits = np.int32((np.int32(halves[node, p]) << 13) + ((127 - 15) << 23))
@@ -219,15 +219,15 @@ def _widen(halves: Array, node: Any, out: Array, row: int) -> None:
 
 @kernel
 def likelihoods(
-    levels: Array,
-    child: Array,
-    chance: Array,
-    ratio_bits: Array,
-    genotypes: Array,
+    levels: IntArray,
+    child: IntArray,
+    chance: FloatArray,
+    ratio_bits: UIntArray,
+    genotypes: IntArray,
     haploid: bool,
     trim: float,
     work: Workspace,
-    out_lanes: Array,
+    out_lanes: FloatArray,
 ) -> None:
     """Equation 2, divided by P(t) and before it is made symmetric.
 
@@ -261,14 +261,14 @@ def likelihoods(
 
 @kernel
 def sample_phase(
-    levels: Array,
-    child: Array,
-    chance: Array,
-    genotypes: Array,
-    uniform: Array,
+    levels: IntArray,
+    child: IntArray,
+    chance: FloatArray,
+    genotypes: IntArray,
+    uniform: FloatArray,
     trim: float,
     work: Workspace,
-) -> Array:
+) -> IntArray:
     """A pair of haplotypes for each genotype, drawn from the posterior with `uniform` numbers."""
     people, _, sites = genotypes.shape
     fits = lanes(np.empty((sites, 3, LANES), np.float32))

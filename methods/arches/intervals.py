@@ -7,18 +7,22 @@ the estimate could have leaked in or out, then is scaled until 90% of bred peopl
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays, normalised
+from laibench.core.arrays import (
+    Arrays,
+    FloatArray,
+    normalised,
+)
 from laibench.core.calls import INTERVAL_LEVEL, NOTABLE_SHARE
 
 _TAILS = ((1 - INTERVAL_LEVEL) / 2, (1 + INTERVAL_LEVEL) / 2)
 
 
-def path_intervals(sampled_shares: Array) -> Array:
+def path_intervals(sampled_shares: FloatArray) -> FloatArray:
     """From shares of shape (paths, K) to bounds of shape (K, 2)."""
     return np.asarray(np.quantile(sampled_shares, _TAILS, axis=0).T)
 
 
-def _features(estimate: Array, bounds: Array, leakage: Array) -> Array:
+def _features(estimate: FloatArray, bounds: FloatArray, leakage: FloatArray) -> FloatArray:
     """Predictors of the error, shape (people, K, features)."""
     leaked_in = estimate @ leakage
     leaked_out = estimate * leakage.sum(axis=1)
@@ -29,7 +33,7 @@ def _features(estimate: Array, bounds: Array, leakage: Array) -> Array:
     return np.stack(terms, axis=-1)
 
 
-def fit_widening(estimate: Array, bounds: Array, truth: Array) -> Arrays:
+def fit_widening(estimate: FloatArray, bounds: FloatArray, truth: FloatArray) -> Arrays:
     """From people's estimated and true shares (people, K) and their path intervals."""
     from scipy.optimize import nnls  # Only training pays for this import.
 
@@ -46,6 +50,6 @@ def fit_widening(estimate: Array, bounds: Array, truth: Array) -> Arrays:
     }
 
 
-def widened(estimate: Array, bounds: Array, calibration: Arrays) -> Array:
+def widened(estimate: FloatArray, bounds: FloatArray, calibration: Arrays) -> FloatArray:
     half_width = _features(estimate, bounds, calibration["leakage"]) @ calibration["widening"]
     return np.stack([estimate - half_width, estimate + half_width], axis=-1).clip(0, 1)

@@ -5,7 +5,7 @@ from dataclasses import asdict, fields
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays
+from laibench.core.arrays import Arrays, BoolArray, FloatArray, IntArray
 from laibench.core.calls import Calls, expected_shares, shares_of
 from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
@@ -29,18 +29,18 @@ from laibench.runtime.parallel import parallel_map
 _BRED_PEOPLE = 160
 
 
-def _by_person(genotypes: Genotypes, span: slice) -> Array:
+def _by_person(genotypes: Genotypes, span: slice) -> IntArray:
     return genotypes.alleles(span).reshape(len(genotypes), 2, -1)
 
 
-def _relative(log_likelihoods: Array) -> Array:
+def _relative(log_likelihoods: FloatArray) -> FloatArray:
     """Near the best value, where it matters, float16 is exact to a thousandth."""
     return np.asarray(log_likelihoods - log_likelihoods.max(axis=-1, keepdims=True), np.float16)
 
 
 def _stored_windows(
     parameters: Arrays, members: range, settings: ArchesSettings
-) -> Iterator[tuple[WindowModel, Array]]:
+) -> Iterator[tuple[WindowModel, FloatArray]]:
     for window in members:
         levels = parameters["levels"][slice(*parameters["level_bounds"][window : window + 2])]
         first, stop = parameters["node_bounds"][window : window + 2]
@@ -55,7 +55,7 @@ def _weighting(calibration: Arrays) -> Weighting | None:
     return Weighting(*(calibration[field.name] for field in fields(Weighting)))
 
 
-def _shares(smoothed: Smoothed, lengths: Array, settings: ArchesSettings) -> Array:
+def _shares(smoothed: Smoothed, lengths: IntArray, settings: ArchesSettings) -> FloatArray:
     if settings.proportions == "posterior":
         return expected_shares(smoothed.posteriors, lengths[:, None])
     return shares_of(smoothed.best, lengths[:, None], smoothed.posteriors.shape[-1])
@@ -91,7 +91,7 @@ class Arches(Method[ArchesSettings]):
                 separable = people.phased & (settings.use_phase | (labels[:, 0] != labels[:, 1]))
                 yield References.of(_by_person(people, span), labels, separable)
 
-        def annotated(span: slice, people: Array | slice) -> tuple[WindowModel, Array]:
+        def annotated(span: slice, people: BoolArray | slice) -> tuple[WindowModel, FloatArray]:
             rng = random_stream(seed, "window", sites.position[span.start])
             genotypes, phased = _by_person(cohort, span)[people], cohort.phased[people]
             model = fit_window_model(genotypes, phased, settings, rng)
@@ -99,7 +99,7 @@ class Arches(Method[ArchesSettings]):
                 [model.visits(r, 2 * count, rng) for r in annotators(span)], axis=0
             )
 
-        def train_window(span: slice) -> tuple[Graph, Array, Array | None]:
+        def train_window(span: slice) -> tuple[Graph, FloatArray, FloatArray | None]:
             model, visits = annotated(span, slice(None))
             graph, ratios = model.graph, model.ratios(visits[:count] + visits[count:])
             if not settings.recalibrate:
@@ -136,7 +136,7 @@ class Arches(Method[ArchesSettings]):
         tiling = Tiling.of(query.sites, window, tie, settings.overlap)
         phased = query.phased & settings.use_phase
 
-        def read_group(members: range) -> tuple[Array, Array]:
+        def read_group(members: range) -> tuple[FloatArray, FloatArray]:
             pairs, haplotypes = [], []
             windows = _stored_windows(trained.parameters, members, settings)
             for window, (model, ratios) in zip(members, windows, strict=True):

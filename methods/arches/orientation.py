@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, FloatArray, IntArray
 
 # The log odds against a switch error between two groups of windows.
 _SWITCH_COST = 1.5
 
 
-def crossed_windows(best: Array, haplotype_evidence: Array, opens: Array) -> Array:
+def crossed_windows(best: IntArray, haplotype_evidence: FloatArray, opens: BoolArray) -> BoolArray:
     """Where a pair's order should be reversed, shape (people, windows), by Viterbi on two states.
 
     `best` has shape (people, 2, windows); `haplotype_evidence`, log-likelihoods, has shape

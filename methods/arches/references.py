@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, IntArray
 from laibench.core.genotypes import Genotypes
 from laibench.core.sites import match_chromosomes
 from laibench.core.tracts import Tracts
@@ -16,12 +16,12 @@ UNKNOWN = -1
 class References:
     """Genotypes of shape (rows, 2, sites). A haploid row's second haplotype is ignored."""
 
-    genotypes: Array
-    haploid: Array
-    group: Array
+    genotypes: IntArray
+    haploid: BoolArray
+    group: IntArray
 
     @classmethod
-    def of(cls, genotypes: Array, groups: Array, separable: Array) -> "References":
+    def of(cls, genotypes: IntArray, groups: IntArray, separable: BoolArray) -> "References":
         """From people (people, 2, sites) with a group or UNKNOWN for each haplotype.
 
         `separable` people are taken one haplotype at a time, as are those with one haplotype
@@ -40,7 +40,7 @@ class References:
 
 def labels_in_window(
     people: Genotypes, tracts: Tracts, populations: tuple[str, ...], span: slice
-) -> Array:
+) -> IntArray:
     """Each haplotype's population where one tract covers the window, shape (people, 2)."""
     first, last = people.sites.position[[span.start, span.stop - 1]]
     here = match_chromosomes(tracts.chromosomes, people.sites.chromosomes) == 0

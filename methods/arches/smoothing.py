@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laibench.core.arrays import Array, normalised
+from laibench.core.arrays import Array, FloatArray, IntArray, normalised
 from laibench.core.calls import shares_of
 from laibench.core.errors import check_known
 from laibench.core.seeds import random_stream
@@ -25,13 +25,15 @@ _STARTING_GENERATIONS = 1
 class Smoothed(NamedTuple):
     """People on the first axis, shaped as in `Calls`."""
 
-    best: Array
-    posteriors: Array
-    intervals: Array
-    taus: Array
+    best: IntArray
+    posteriors: FloatArray
+    intervals: FloatArray
+    taus: FloatArray
 
 
-def _starting_pi(settings: ArchesSettings, populations: tuple[str, ...], pairs: Array) -> Array:
+def _starting_pi(
+    settings: ArchesSettings, populations: tuple[str, ...], pairs: IntArray
+) -> FloatArray:
     """Uniform over pairs, or random mating at the proportions that the user gave."""
     if not settings.pi:
         return np.full(len(pairs), 1 / len(pairs))
@@ -42,7 +44,7 @@ def _starting_pi(settings: ArchesSettings, populations: tuple[str, ...], pairs: 
 
 def smooth_people(
     layout: Layout,
-    log_likelihoods: Array,
+    log_likelihoods: FloatArray,
     lengths: Array,
     weighting: Weighting | None,
     settings: ArchesSettings,
@@ -62,7 +64,7 @@ def smooth_people(
     uniform = random_stream(seed, "paths").random((len(windows), settings.paths))
     order_share = np.where(np.eye(len(populations)), 1, 0.5).astype(np.float32)
 
-    def smooth_person(person: int) -> tuple[Array, Array, Array, float]:
+    def smooth_person(person: int) -> tuple[IntArray, FloatArray, FloatArray, float]:
         evidence = log_likelihoods[person]
         scores = weighting.scores(evidence) if weighting else evidence
         # A group without data says nothing, though the weighting has offsets.

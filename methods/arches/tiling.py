@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows, even_starts
 from laibench.methods.arches.settings import ArchesSettings
@@ -20,7 +20,7 @@ _LONGEST_STEP = 150
 
 
 def fitting_shape(
-    sites: Sites, fst: Array, has_cohort: bool, settings: ArchesSettings
+    sites: Sites, fst: FloatArray, has_cohort: bool, settings: ArchesSettings
 ) -> tuple[int, int]:
     """`window` and `tie` for one chromosome: the user's, or else from the panel and the map."""
     needed = _STEP_BY_FST_WITH_COHORT if has_cohort else _STEP_BY_FST

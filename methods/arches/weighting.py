@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, run_starts
+from laibench.core.arrays import FloatArray, IntArray, run_starts
 from laibench.core.fst import fst_clusters
 from laibench.core.windows import Windows
 from laibench.methods.arches.ancestry_hmm import pair_states
@@ -35,7 +35,7 @@ _OFFSET_FACTORS = np.array([0.7, 1.0, 0.45])
 class _Averaging:
     """Means of the states' likelihoods over each pair of clusters of populations."""
 
-    def __init__(self, cluster: Array) -> None:
+    def __init__(self, cluster: IntArray) -> None:
         pairs, sizes = pair_states(len(cluster))[0], np.bincount(cluster)
         first, second = np.sort(cluster[pairs], axis=1).T
         both_orders = (first == second) & (pairs[:, 0] != pairs[:, 1])
@@ -45,7 +45,7 @@ class _Averaging:
         self._share = share[self._order].astype(np.float32)
         self._starts = np.flatnonzero(run_starts(self._group[self._order]))
 
-    def log_means(self, likelihoods: Array) -> Array:
+    def log_means(self, likelihoods: FloatArray) -> FloatArray:
         """For each state, the log of its pair of clusters' mean. Shapes are (groups, states)."""
         means = np.add.reduceat(likelihoods[:, self._order] * self._share, self._starts, axis=1)
         return np.asarray(np.log(means)[:, self._group])
@@ -59,26 +59,26 @@ class Weighting:
     weights: of the three parts. offsets: each population's bias in a group.
     """
 
-    clusters: Array
-    weights: Array
-    offsets: Array
+    clusters: IntArray
+    weights: FloatArray
+    offsets: FloatArray
 
     @cached_property
     def _averagings(self) -> list[_Averaging]:
         return [_Averaging(cluster) for cluster in self.clusters]
 
     @cached_property
-    def _state_offsets(self) -> Array:
+    def _state_offsets(self) -> FloatArray:
         return np.asarray(self.offsets[pair_states(len(self.offsets))[0]].sum(axis=1), np.float32)
 
-    def _parts(self, log_likelihoods: Array) -> tuple[Array, Array, Array]:
+    def _parts(self, log_likelihoods: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         logs = log_likelihoods.astype(np.float32).clip(_LEAST_LOG_LIKELIHOOD)
         likelihoods = np.exp(logs)
         continents, regions = (each.log_means(likelihoods) for each in self._averagings)
         within = np.exp(_WITHIN_POWER * (logs - regions)) / _WITHIN_POWER
         return continents, regions - continents, within
 
-    def scores(self, log_likelihoods: Array) -> Array:
+    def scores(self, log_likelihoods: FloatArray) -> FloatArray:
         """The weighted log-likelihoods of one person, shape (groups, states). The best is zero."""
         parts = zip(self.weights.tolist(), self._parts(log_likelihoods), strict=True)
         scores = sum((weight * part for weight, part in parts), self._state_offsets)
@@ -86,7 +86,12 @@ class Weighting:
 
     @classmethod
     def fit(
-        cls, log_likelihoods: Array, truth: Array, windows: Windows, fst: Array, offsets: bool
+        cls,
+        log_likelihoods: FloatArray,
+        truth: IntArray,
+        windows: Windows,
+        fst: FloatArray,
+        offsets: bool,
     ) -> Self:
         """By multinomial regression of each stretch's true pair on its summed evidence.
 
@@ -120,7 +125,9 @@ class Weighting:
         return cls(clusters, weights * _SMOOTHER_FACTORS, _OFFSET_FACTORS @ bias_parts / length)
 
 
-def _regress(parts: Array, copies: Array, true: Array) -> tuple[Array, Array]:
+def _regress(
+    parts: FloatArray, copies: FloatArray, true: IntArray
+) -> tuple[FloatArray, FloatArray]:
     """The weights of `parts` (parts, stretches, states), and of `copies` (states, populations)."""
     # Only training pays for these imports.
     from scipy.optimize import minimize
@@ -132,7 +139,7 @@ def _regress(parts: Array, copies: Array, true: Array) -> tuple[Array, Array]:
     log_prior = np.log(np.bincount(true, minlength=len(copies)) + 0.5)
     at_truth = np.arange(len(true)), true
 
-    def loss_and_gradient(values: Array) -> tuple[float, Array]:
+    def loss_and_gradient(values: FloatArray) -> tuple[float, FloatArray]:
         scores = np.tensordot(values[is_weight].astype(np.float32), parts, 1)
         scores += copies @ values[~is_weight] + log_prior
         log_chances = log_softmax(scores, axis=1)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, FloatArray, IntArray
 from laibench.methods.arches.graph import Graph, build_graph
 from laibench.methods.arches.haplotype_hmm import Workspace, annotate, likelihoods, sample_phase
 from laibench.methods.arches.references import References
@@ -22,7 +22,7 @@ class WindowModel:
     settings: ArchesSettings
 
     @cached_property
-    def _hmm(self) -> tuple[Array, Array, Array]:
+    def _hmm(self) -> tuple[IntArray, IntArray, FloatArray]:
         return (
             self.graph.levels,
             self.graph.child,
@@ -33,7 +33,7 @@ class WindowModel:
     def _work(self) -> Workspace:
         return Workspace.for_graph(self.graph.levels)
 
-    def visits(self, references: References, groups: int, rng: np.random.Generator) -> Array:
+    def visits(self, references: References, groups: int, rng: np.random.Generator) -> FloatArray:
         """Each group's expected haplotypes in each node, shape (groups, nodes - 1)."""
         settings, genotypes = self.settings, references.genotypes
         visits = np.zeros((groups, len(self.graph.child) - 1))
@@ -57,7 +57,7 @@ class WindowModel:
             )
         return visits
 
-    def ratios(self, visits: Array) -> Array:
+    def ratios(self, visits: FloatArray) -> FloatArray:
         """P(u|p) / P(u), shape (nodes - 1, K): equation 1, shrunk toward the graph's own P(u)."""
         haplotypes = visits[:, : self.graph.levels[2] - 1].sum(axis=1, keepdims=True)
         annotation = visits / np.maximum(haplotypes, 1e-9) / self.graph.frequencies()
@@ -66,7 +66,7 @@ class WindowModel:
             (kept * annotation + 1 - kept).clip(0, _LARGEST_RATIO).T, np.float16, order="C"
         )
 
-    def _likelihoods(self, ratios: Array, genotypes: Array, haploid: bool) -> Array:
+    def _likelihoods(self, ratios: FloatArray, genotypes: IntArray, haploid: bool) -> FloatArray:
         count = ratios.shape[1]
         called = (genotypes[:, : 1 if haploid else 2] >= 0).any(axis=(1, 2))
         found = np.zeros((called.sum(), 1 if haploid else count, padded(count)), np.float32)
@@ -83,24 +83,24 @@ class WindowModel:
         everybody[called] = found[..., :count] + 1e-30
         return everybody
 
-    def pair_log_likelihoods(self, ratios: Array, genotypes: Array) -> Array:
+    def pair_log_likelihoods(self, ratios: FloatArray, genotypes: IntArray) -> FloatArray:
         """log P(t|p,q) / P(t) of genotypes (people, 2, sites), for each pair with p ≤ q."""
         ordered = self._likelihoods(ratios, genotypes, False)
         p, q = np.triu_indices(ordered.shape[1])
         return np.asarray(np.log((ordered[:, p, q] + ordered[:, q, p]) / 2))
 
-    def haplotype_log_likelihoods(self, ratios: Array, genotypes: Array) -> Array:
+    def haplotype_log_likelihoods(self, ratios: FloatArray, genotypes: IntArray) -> FloatArray:
         """log P(h|p) / P(h) of each haplotype of phased genotypes, shape (people, 2, K)."""
         haplotypes = genotypes.reshape(2 * len(genotypes), 1, -1)
         return np.log(self._likelihoods(ratios, haplotypes, True)).reshape(len(genotypes), 2, -1)
 
-    def sampled_phase(self, genotypes: Array, rng: np.random.Generator) -> Array:
+    def sampled_phase(self, genotypes: IntArray, rng: np.random.Generator) -> IntArray:
         uniform = rng.random(genotypes[:, 0].shape)
         return sample_phase(*self._hmm, genotypes, uniform, self.settings.trim, self._work)
 
 
 def fit_window_model(
-    genotypes: Array, phased: Array, settings: ArchesSettings, rng: np.random.Generator
+    genotypes: IntArray, phased: BoolArray, settings: ArchesSettings, rng: np.random.Generator
 ) -> WindowModel:
     """The graph of complete genotypes (people, 2, sites).
 
@@ -108,7 +108,7 @@ def fit_window_model(
     draw their haplotypes from it, changing direction each round.
     """
 
-    def model_of(haplotypes: Array) -> WindowModel:
+    def model_of(haplotypes: IntArray) -> WindowModel:
         rows = haplotypes.reshape(2 * len(haplotypes), -1)
         return WindowModel(build_graph(rows, settings.merge_scale, settings.merge_shift), settings)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laibench.core.arrays import Array, slices, sum_by
+from laibench.core.arrays import BoolArray, FloatArray, IntArray, UIntArray, slices, sum_by
 from laibench.methods.composition.string_kernel import string_kernel
 from laibench.methods.composition.svm import solve
 from laibench.methods.simd import LANES
@@ -17,7 +17,7 @@ _TOLERANCE = 0.01
 _CELLS_AT_ONCE = 2**25
 
 
-def _distinct(blocks: Array) -> tuple[Array, Array, Array]:
+def _distinct(blocks: UIntArray) -> tuple[UIntArray, IntArray, IntArray]:
     """The distinct haplotypes, the row of each one's first copy, and which one each row is."""
     rows = np.ascontiguousarray(blocks).view(f"V{blocks.itemsize * blocks.shape[1]}")
     _, first, which = np.unique(rows.ravel(), return_index=True, return_inverse=True)
@@ -32,14 +32,14 @@ class Classifier:
     `bias[a, b]` that of a against b. Against all, column k and `bias[k, k]` are k's own SVM.
     """
 
-    references: Array
+    references: UIntArray
     sites: int
-    bounds: Array
-    coefficients: Array
-    bias: Array
+    bounds: IntArray
+    coefficients: FloatArray
+    bias: FloatArray
     against_all: bool
 
-    def classify(self, blocks: Array) -> Array:
+    def classify(self, blocks: UIntArray) -> IntArray:
         """The population of each haplotype."""
         distinct, _, which = _distinct(blocks)
         batches = slices(len(distinct), _CELLS_AT_ONCE // len(self.references) + 1)
@@ -48,7 +48,7 @@ class Classifier:
         )
         return np.concatenate([self._decide(similarity) for similarity in similarities])[which]
 
-    def _decide(self, similarity: Array) -> Array:
+    def _decide(self, similarity: FloatArray) -> IntArray:
         if self.against_all:
             return np.asarray((similarity @ self.coefficients + self.bias.diagonal()).argmax(1))
         spans = [slice(*pair) for pair in zip(self.bounds[:-1], self.bounds[1:], strict=True)]
@@ -58,7 +58,7 @@ class Classifier:
 
 
 @kernel
-def vote(sums: Array, bias: Array) -> Array:
+def vote(sums: FloatArray, bias: FloatArray) -> IntArray:
     """Majority vote, with ties broken by summed decision values.
 
     `sums[h, a, b]` is what a's references add in favour of a against b.
@@ -78,7 +78,9 @@ def vote(sums: Array, bias: Array) -> Array:
 
 
 @kernel
-def _joined(first: Array, across: Array, second: Array, kept: Array) -> Array:
+def _joined(
+    first: FloatArray, across: FloatArray, second: FloatArray, kept: UIntArray
+) -> FloatArray:
     """The Gram matrix of one population's points, then the `kept` ones of a second's."""
     size = len(first)
     out = np.empty((size + len(kept), size + len(kept)), np.float32)
@@ -102,7 +104,9 @@ def _joined(first: Array, across: Array, second: Array, kept: Array) -> Array:
     return out
 
 
-def _pair_grams(points: Array, sites: int, held: Array) -> Iterator[tuple[int, int, Array, Array]]:
+def _pair_grams(
+    points: UIntArray, sites: int, held: BoolArray
+) -> Iterator[tuple[int, int, IntArray, FloatArray]]:
     """Each pair of populations, the points that either holds, and their Gram matrix.
 
     `held` has shape (populations, points). No block of the kernel is worked out twice.
@@ -120,7 +124,12 @@ def _pair_grams(points: Array, sites: int, held: Array) -> Iterator[tuple[int, i
 
 
 def fit_classifiers(
-    references: Array, sites: int, bounds: Array, folds: Array, cost: float, against_all: bool
+    references: UIntArray,
+    sites: int,
+    bounds: IntArray,
+    folds: IntArray,
+    cost: float,
+    against_all: bool,
 ) -> list[Classifier]:
     """One classifier without each fold, then one on all references.
 

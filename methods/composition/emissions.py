@@ -6,7 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, normalised, sum_by
+from laibench.core.arrays import (
+    Array,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    normalised,
+    sum_by,
+)
 
 NO_CALL = -1
 # A window at level n has about n tenths of its alleles missing.
@@ -22,12 +29,17 @@ class Emissions:
     drawn: μ(x|y), the call after a reset. reset: ε(y,x), the chance of a reset after call x.
     """
 
-    drawn: Array
-    reset: Array
+    drawn: FloatArray
+    reset: FloatArray
 
     @classmethod
     def fit(
-        cls, calls: Array, truth: Array, opens_chromosome: Array, count: int, autoregressive: bool
+        cls,
+        calls: IntArray,
+        truth: IntArray,
+        opens_chromosome: BoolArray,
+        count: int,
+        autoregressive: bool,
     ) -> Self:
         """From held-out calls and the truth, both of shape (people, windows, 2).
 
@@ -37,7 +49,7 @@ class Emissions:
         follows = ~opens_chromosome[:, None] & (np.roll(truth, 1, axis=1) == truth)
         follows &= (previous != NO_CALL) & autoregressive
 
-        def tally(where: Array, call: Array) -> Array:
+        def tally(where: BoolArray, call: IntArray) -> Array:
             where = where & (calls != NO_CALL)
             return sum_by(np.ones(where.sum()), (count, count), truth[where], call[where])
 
@@ -55,7 +67,7 @@ class Emissions:
             )
         return cls(drawn, reset)
 
-    def of(self, calls: Array, level: Array | int = 0) -> tuple[Array, Array]:
+    def of(self, calls: IntArray, level: IntArray | int = 0) -> tuple[FloatArray, FloatArray]:
         """The function g, where ancestry changes and where it stays. NO_CALL says nothing.
 
         `level`, shaped as `calls`, picks among the tables that `by_missingness` made.

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator
 
-from laibench.core.arrays import Array, Arrays
+from laibench.core.arrays import Array, Arrays, FloatArray, IntArray
 from laibench.core.calls import Calls
 from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes, unpack
@@ -58,12 +58,12 @@ class CompositionSettings(HmmSettings):
         )
 
 
-def _by_person(calls_by_window: list[Array]) -> Array:
+def _by_person(calls_by_window: list[IntArray]) -> IntArray:
     """From each window's calls by haplotype to shape (people, windows, 2)."""
     return np.array(calls_by_window, np.int16).reshape(len(calls_by_window), -1, 2).swapaxes(0, 1)
 
 
-def _masked(calls: Array, called: Array) -> Array:
+def _masked(calls: IntArray, called: FloatArray) -> IntArray:
     """No calls where too much was missing."""
     return np.where(called > 0, calls, NO_CALL).astype(np.int16)
 
@@ -101,7 +101,7 @@ class Composition(Method[CompositionSettings]):
         bias = np.empty((len(windows), count, count), np.float32)
         spans = windows.spans
 
-        def train_window(window: int) -> Array:
+        def train_window(window: int) -> IntArray:
             blocks = as_blocks(everybody.alleles(spans[window]))
             *partial, whole = fit_classifiers(
                 blocks[: bounds[-1]],
@@ -145,7 +145,7 @@ class Composition(Method[CompositionSettings]):
         parameters, spans = trained.parameters, trained.windows.spans
         complete = completed_from(query, parameters["reference_bits"])
 
-        def classify_window(window: int) -> Array:
+        def classify_window(window: int) -> IntArray:
             span = spans[window]
             classifier = Classifier(
                 as_blocks(unpack(parameters["reference_bits"], span)),
@@ -165,7 +165,7 @@ class Composition(Method[CompositionSettings]):
     def calibrate(
         self, layout: Layout, held_out: Arrays, settings: CompositionSettings, seed: int
     ) -> Arrays:
-        def fitted(calls: Array, truth: Array) -> Emissions:
+        def fitted(calls: IntArray, truth: IntArray) -> Emissions:
             opens, count = layout.windows.opens_chromosome, len(layout.hierarchy.populations)
             return Emissions.fit(calls, truth, opens, count, settings.autoregressive)
 
@@ -215,7 +215,11 @@ class Composition(Method[CompositionSettings]):
 
 
 def _smooth(
-    layout: Layout, calibration: Arrays, calls: Array, level: Array, settings: CompositionSettings
+    layout: Layout,
+    calibration: Arrays,
+    calls: IntArray,
+    level: IntArray,
+    settings: CompositionSettings,
 ) -> tuple[Array, ...]:
     """The best calls, their posteriors, and each person's rate of ancestry change."""
     emissions = Emissions(calibration["drawn"], calibration["reset"])

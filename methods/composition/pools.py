@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, normalised
+from laibench.core.arrays import Array, FloatArray, IntArray, normalised
 from laibench.core.windows import Windows
 from laibench.methods.composition.emissions import Emissions
 from laibench.methods.pair_hmm import Expectations, Smoother, Transitions, in_batches, maximise
@@ -16,12 +16,12 @@ _STARTING_GENERATIONS = 4
 _STARTING_SWITCH = 0.2
 
 
-def call_counts(calls: Array, count: int) -> Array:
+def call_counts(calls: IntArray, count: int) -> IntArray:
     """How often each person was given each call, shape (people, K)."""
     return np.array([np.bincount(person[person >= 0], minlength=count) for person in calls])
 
 
-def _group_people(counts: Array, pools: int, rng: np.random.Generator) -> Array:
+def _group_people(counts: IntArray, pools: int, rng: np.random.Generator) -> IntArray:
     """k-means on the mix of calls stands in for the paper's groups of customers."""
     from scipy.cluster.vq import kmeans2  # Only training pays for this import.
 
@@ -37,13 +37,13 @@ class Pools:
     """Each pool's transitions, and the multinomial naive Bayes classifier that picks one."""
 
     transitions: Transitions
-    log_share: Array
-    log_call_rates: Array
+    log_share: FloatArray
+    log_call_rates: FloatArray
 
     @classmethod
     def fit(
         cls,
-        calls: Array,
+        calls: IntArray,
         emissions: Emissions,
         windows: Windows,
         pools: int,
@@ -69,12 +69,12 @@ class Pools:
             transitions, np.log(np.bincount(pool) / len(pool)), np.log(normalised(pooled + 1.0))
         )
 
-    def choose(self, calls: Array) -> Array:
+    def choose(self, calls: IntArray) -> IntArray:
         """Each person's likeliest pool."""
         counts = call_counts(calls, self.log_call_rates.shape[1])
         return np.asarray((counts @ self.log_call_rates.T + self.log_share).argmax(axis=1))
 
-    def average(self, smoother: Smoother) -> tuple[Array, Array]:
+    def average(self, smoother: Smoother) -> tuple[FloatArray, FloatArray]:
         """Pair posteriors and rates of change, averaged over pools by how well each fits."""
         rows = [np.full(smoother.people, pool) for pool in range(len(self.log_share))]
         fits = np.array([smoother.expect(self.transitions.take(r)).log_likelihood for r in rows])

@@ -7,7 +7,7 @@ leaves few distinct blocks, so those numbers are worked out once for each and sh
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray, UIntArray
 from laibench.core.genotypes import as_words, pack
 from laibench.runtime.jit import kernel
 
@@ -30,13 +30,13 @@ def _run_table() -> Array:
 _RUNS = _run_table()
 
 
-def as_blocks(alleles: Array) -> Array:
+def as_blocks(alleles: Array) -> UIntArray:
     """Complete haplotypes (haplotypes, sites) as uint16 blocks."""
     return as_words(pack(alleles), np.uint16)
 
 
 @kernel
-def _patterns(haplotypes: Array) -> tuple[Array, Array, Array]:
+def _patterns(haplotypes: UIntArray) -> tuple[UIntArray, IntArray, UIntArray]:
     """Block b's distinct values are `patterns[bounds[b]:bounds[b + 1]]`, and `which` indexes them.
 
     Blocks are summed four at a time, so `which` is padded with a last pattern that never matches.
@@ -59,14 +59,14 @@ def _patterns(haplotypes: Array) -> tuple[Array, Array, Array]:
 
 @kernel
 def _fill(
-    patterns: Array,
-    bounds: Array,
-    which: Array,
-    right: Array,
+    patterns: UIntArray,
+    bounds: IntArray,
+    which: UIntArray,
+    right: UIntArray,
     padding: int,
-    runs: Array,
-    total: Array,
-    out: Array,
+    runs: UIntArray,
+    total: UIntArray,
+    out: FloatArray,
 ) -> None:
     """`total` is room for a tile's sums, in the narrowest type that holds them."""
     blocks, narrow = len(right), total.dtype.type
@@ -109,10 +109,10 @@ def _fill(
                 values[j] = np.int32(total[j])
 
 
-def string_kernel(left: Array, right: Array, sites: int) -> Array:
+def string_kernel(left: UIntArray, right: UIntArray, sites: int) -> FloatArray:
     """The kernel between two sets of haplotypes in blocks, as float32 (left, right)."""
     out = np.empty((len(left), len(right)), np.float32)
-    total = np.empty(_TILE, np.uint16 if sites * (sites + 1) // 2 < 2**16 else np.uint32)
+    total: UIntArray = np.empty(_TILE, np.uint16 if sites * (sites + 1) // 2 < 2**16 else np.uint32)
     patterns, padding = _patterns(np.ascontiguousarray(left)), -sites % _BLOCK
     _fill(*patterns, np.ascontiguousarray(right.T), padding, _RUNS, total, out)
     return out

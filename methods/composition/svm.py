@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray
 from laibench.methods.simd import LANES, any_above, clamp, lanes, splat
 from laibench.runtime.jit import inlined, kernel, next_random
 
@@ -57,7 +57,9 @@ def _apply(gram: Array, rows: Array, steps: Any, margins: Any) -> None:
 
 
 @kernel
-def _descend(gram: Array, positive: Any, negative: Any, tolerance: float, out: Array) -> None:
+def _descend(
+    gram: FloatArray, positive: Any, negative: Any, tolerance: float, out: FloatArray
+) -> None:
     """Every margin is kept up to date, so only a point that moves costs a row of `gram`."""
     count = len(gram)
     means, penalty = _centre(gram)
@@ -105,7 +107,9 @@ def _descend(gram: Array, positive: Any, negative: Any, tolerance: float, out: A
     coefficients[count] = bias
 
 
-def solve(gram: Array, positive: Array, negative: Array, tolerance: float) -> tuple[Array, Array]:
+def solve(
+    gram: FloatArray, positive: FloatArray, negative: FloatArray, tolerance: float
+) -> tuple[FloatArray, FloatArray]:
     """Coefficients (points, LANES) and biases (LANES,). `gram`, float32, is overwritten.
 
     Each lane is one fit. `positive` and `negative`, of shape (points, LANES), hold C times each

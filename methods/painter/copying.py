@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray, IntArray, UIntArray
 from laibench.runtime.jit import inlined, kernel
 
 BLOCK = 8
@@ -29,15 +29,15 @@ def _emission(mismatches: Any) -> Any:
 
 @kernel
 def filtered_shares(
-    query: Array,
-    called: Array,
-    swap: Array,
-    donors: Array,
-    bounds: Array,
-    barred: Array,
-    jump: Array,
-    readouts: Array,
-    out: Array,
+    query: UIntArray,
+    called: UIntArray,
+    swap: FloatArray,
+    donors: UIntArray,
+    bounds: IntArray,
+    barred: IntArray,
+    jump: FloatArray,
+    readouts: IntArray,
+    out: FloatArray,
 ) -> None:
     """Fill `out` (readouts, 2, K) with each population's share of the copying.
 

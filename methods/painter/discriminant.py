@@ -6,7 +6,7 @@ large since, much of what tells them apart lies instead in small shifts of commo
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays
+from laibench.core.arrays import Arrays, FloatArray
 from laibench.core.fst import allele_counts
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
@@ -44,7 +44,7 @@ def fit_discriminant(panel: Panel, windows: Windows) -> Arrays:
     return {"slopes": np.array(slopes, np.float32), "offsets": np.array(offsets, np.float32)}
 
 
-def discriminant_scores(fitted: Arrays, windows: Windows, query: Genotypes) -> Array:
+def discriminant_scores(fitted: Arrays, windows: Windows, query: Genotypes) -> FloatArray:
     """Log-likelihoods of complete haplotypes, shape (people, windows, 2, K)."""
     scores = np.stack(
         [

@@ -4,7 +4,7 @@ from dataclasses import asdict, fields
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays, slices
+from laibench.core.arrays import Arrays, BoolArray, slices
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
@@ -75,7 +75,7 @@ def _train_parts(
 
 def _recruits(
     parts: list[Trained], panel: Panel, unlabelled: Genotypes, settings: PainterSettings, seed: int
-) -> tuple[Panel, Array]:
+) -> tuple[Panel, BoolArray]:
     """The unlabelled people who come out as nearly all of one population, labelled so.
 
     Also returns where their haplotypes are foreign to it, shape (recruits, 2, windows).

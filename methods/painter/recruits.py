@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays
+from laibench.core.arrays import Array, Arrays, BoolArray, IntArray
 from laibench.core.fst import allele_frequencies
 from laibench.core.genotypes import Genotypes, haplotypes_of, pack
 from laibench.core.hierarchy import Hierarchy
@@ -14,7 +14,7 @@ from laibench.genetics.kinship import KinSearch
 
 
 def without_foreign_tracts(
-    recruits: Panel, foreign: Array, windows: Windows, panel: Panel
+    recruits: Panel, foreign: BoolArray, windows: Windows, panel: Panel
 ) -> Panel:
     """Recruits who give nothing where they are `foreign`, of shape (people, 2, windows).
 
@@ -25,11 +25,11 @@ def without_foreign_tracts(
     genotypes, rows = recruits.genotypes, foreign.reshape(-1, len(windows))
     blank = np.concatenate([pack(row.repeat(windows.sizes)[None]) for row in rows])
     missing = None if genotypes.missing_bits is None else genotypes.missing_bits & ~blank
-    alt = (genotypes.alt_bits & ~blank) | (minor_bits & blank)
+    alt: Array = (genotypes.alt_bits & ~blank) | (minor_bits & blank)
     return replace(recruits, genotypes=replace(genotypes, alt_bits=alt, missing_bits=missing))
 
 
-def recruit_arrays(recruits: Genotypes, population: Array, labelled: int) -> Arrays:
+def recruit_arrays(recruits: Genotypes, population: IntArray, labelled: int) -> Arrays:
     """What `own_donors` needs, on one chromosome.
 
     `population` is that of all the donors' people: the first `labelled`, and then the recruits.
@@ -40,7 +40,7 @@ def recruit_arrays(recruits: Genotypes, population: Array, labelled: int) -> Arr
     return arrays if missing is None else arrays | {"recruit_missing": missing}
 
 
-def own_donors(donors: Arrays, query: Genotypes) -> dict[int, Array]:
+def own_donors(donors: Arrays, query: Genotypes) -> dict[int, IntArray]:
     """For each person of one chromosome who has any, the donors who are themselves or close kin."""
     if "recruit_place" not in donors:
         return {}

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays, normalised, slices, sum_by
+from laibench.core.arrays import (
+    Arrays,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    normalised,
+    slices,
+    sum_by,
+)
 from laibench.genetics.pairs import changes_between
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pair_hmm import Smoother, Transitions
@@ -28,13 +36,13 @@ _MINOR = 0.3
 _LAGS, _DISCRIMINANT_LAGS = (1, 2, 4), (2,)
 
 
-def emissions(scores: Array) -> Array:
+def emissions(scores: FloatArray) -> FloatArray:
     return np.asarray(
         np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), _LEAST_LOG_EMISSION))
     )
 
 
-def _copying_profiles(shares: Array, truth: Array) -> Array:
+def _copying_profiles(shares: FloatArray, truth: IntArray) -> FloatArray:
     """How much each true population copies from each, sharpened. Rows and columns average 1."""
     count = shares.shape[-1]
     mean_shares = shares.mean(axis=3, dtype=np.float32).reshape(-1, count)
@@ -46,17 +54,17 @@ def _copying_profiles(shares: Array, truth: Array) -> Array:
     return np.asarray(count * profiles, np.float32)
 
 
-def _people_last(values: Array) -> Array:
+def _people_last(values: FloatArray) -> FloatArray:
     return np.ascontiguousarray(np.moveaxis(values, 0, -1), np.float32)
 
 
-def _with_neighbours(own: Array, opens: Array, lags: tuple[int, ...]) -> list[Array]:
+def _with_neighbours(own: FloatArray, opens: BoolArray, lags: tuple[int, ...]) -> list[FloatArray]:
     """A haplotype's log-likelihoods, the other haplotype's, and the mean of both at each lag."""
     own = own - own.mean(axis=2, keepdims=True)
     both = np.broadcast_to(own.mean(axis=1, keepdims=True), own.shape)
     chromosome, window = np.cumsum(opens), np.arange(len(opens))
 
-    def shifted(step: int) -> Array:
+    def shifted(step: int) -> FloatArray:
         """Past the end of a chromosome, a window is its own neighbour."""
         other = (window + step).clip(0, len(window) - 1)
         return both[np.where(chromosome[other] == chromosome, other, window)]
@@ -64,7 +72,9 @@ def _with_neighbours(own: Array, opens: Array, lags: tuple[int, ...]) -> list[Ar
     return [own, own[:, ::-1], *((shifted(lag) + shifted(-lag)) / 2 for lag in lags)]
 
 
-def _features(evidence: Arrays, people: slice, profiles: Array, opens: Array) -> Array:
+def _features(
+    evidence: Arrays, people: slice, profiles: FloatArray, opens: BoolArray
+) -> FloatArray:
     """Those from copying, then any from the discriminant.
 
     The shape is (features, windows, 2, K, people): with people last, as the HMM holds them, sums
@@ -78,12 +88,12 @@ def _features(evidence: Arrays, people: slice, profiles: Array, opens: Array) ->
     return np.stack(features)
 
 
-def _whitening(products: Array, damping: float) -> Array:
+def _whitening(products: FloatArray, damping: float) -> FloatArray:
     variances, axes = np.linalg.eigh(products)
     return np.asarray(axes / np.sqrt(variances.clip(0) + damping * variances.mean() + 1e-12))
 
 
-def _by_population(left: Array, right: Array) -> Array:
+def _by_population(left: FloatArray, right: FloatArray) -> FloatArray:
     """The (K, K) sums of products of two arrays of shape (windows, 2, K, people)."""
     return np.asarray(np.tensordot(left, right, ([0, 1, 3], [0, 1, 3])), float)
 
@@ -92,12 +102,12 @@ def _by_population(left: Array, right: Array) -> Array:
 class _TrainingBatch:
     """A batch of bred people. `is_true` has the shape of one feature."""
 
-    features: Array
-    is_true: Array
+    features: FloatArray
+    is_true: FloatArray
     transitions: Transitions
-    opens: Array
+    opens: BoolArray
 
-    def loss_and_errors(self, scores: Array) -> tuple[float, Array]:
+    def loss_and_errors(self, scores: FloatArray) -> tuple[float, FloatArray]:
         """Minus the log-likelihood of the true pairs in either order, and its gradient."""
         scores = scores - scores.max(axis=2, keepdims=True)
         smoother = Smoother(self.opens, emissions(np.moveaxis(scores, -1, 0)))
@@ -109,7 +119,7 @@ class _TrainingBatch:
         return total - either.sum(dtype=float), np.moveaxis(smoother.marginals, 0, -1) - wanted
 
 
-def _true_transitions(truth: Array, count: int) -> Transitions:
+def _true_transitions(truth: IntArray, count: int) -> Transitions:
     """Each bred person's true rate of change, with equal priors on the populations.
 
     σ is one half, so the order of a pair is left out of the fit.
@@ -124,16 +134,16 @@ def _true_transitions(truth: Array, count: int) -> Transitions:
 class Scorer:
     """score = weights · features + own features @ cross + bias."""
 
-    profiles: Array
-    weights: Array
-    cross: Array
-    bias: Array
+    profiles: FloatArray
+    weights: FloatArray
+    cross: FloatArray
+    bias: FloatArray
 
-    def _combine(self, features: Array) -> Array:
+    def _combine(self, features: FloatArray) -> FloatArray:
         mixed = self.cross.T @ features[0] + self.bias[:, None]
         return np.asarray(np.tensordot(self.weights, features, 1) + mixed)
 
-    def scores(self, evidence: Arrays, people: slice, opens: Array) -> Array:
+    def scores(self, evidence: Arrays, people: slice, opens: BoolArray) -> FloatArray:
         """Shape (people, windows, 2, K). A window with nothing called says nothing."""
         scores = np.moveaxis(
             self._combine(_features(evidence, people, self.profiles, opens)), -1, 0
@@ -147,7 +157,7 @@ class Scorer:
 
     @classmethod
     def fit(
-        cls, evidence: Arrays, truth: Array, opens: Array, settings: PainterSettings
+        cls, evidence: Arrays, truth: IntArray, opens: BoolArray, settings: PainterSettings
     ) -> "Scorer":
         """Maximise the likelihood of the true pairs, of shape (people, windows, 2)."""
         from scipy.optimize import minimize  # Only training pays for this import.
@@ -174,15 +184,15 @@ class Scorer:
         products = np.sum([_by_population(*[batch.features[0]] * 2) for batch in batches], axis=0)
         cross_axes = _MINOR * _whitening(products / truth.size, 0.01) * settings.cross_terms
 
-        def unpacked(values: Array) -> "Scorer":
+        def unpacked(values: FloatArray) -> "Scorer":
             weights, bias, cross = np.split(values, [used, used + count])
             parts = weight_axes @ weights, cross_axes @ cross.reshape(count, count), _MINOR * bias
             return cls(profiles, *(part.astype(np.float32) for part in parts))
 
-        def loss_and_gradient(values: Array) -> tuple[float, Array]:
+        def loss_and_gradient(values: FloatArray) -> tuple[float, FloatArray]:
             scorer = unpacked(values)
 
-            def on_batch(batch: _TrainingBatch) -> Array:
+            def on_batch(batch: _TrainingBatch) -> FloatArray:
                 loss, errors = batch.loss_and_errors(scorer._combine(batch.features))
                 return np.concatenate(
                     [

@@ -5,7 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import digamma
 
-from laibench.core.arrays import Array, Arrays, normalised
+from laibench.core.arrays import (
+    Array,
+    Arrays,
+    BoolArray,
+    normalised,
+)
 from laibench.methods.painter.scorer import Scorer, emissions
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_batches, maximise
@@ -22,7 +27,7 @@ _DIRICHLET = (0.05, 2)
 
 
 def smooth_people(
-    scorer: Scorer, evidence: Arrays, opens: Array, settings: PainterSettings
+    scorer: Scorer, evidence: Arrays, opens: BoolArray, settings: PainterSettings
 ) -> tuple[Array, ...]:
     """The best calls, their posteriors, and each person's rate of ancestry change."""
     temperings = settings.recent_tempering, settings.old_tempering

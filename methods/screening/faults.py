@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray, IntArray
 from laibench.methods.screening.flags import EXCHANGED, FILLED
 from laibench.methods.screening.residuals import FREQUENCY_BINS
 
@@ -28,7 +28,9 @@ _GENOME_MARGIN, _CHROMOSOME_MARGIN = 8, 30
 _MARKER_MARGIN, _LONE_MARKER_MARGIN = 0.002, 0.006
 
 
-def _genotype_chances(divergence: Array, target: Array, inbreeding: Array) -> Array:
+def _genotype_chances(
+    divergence: FloatArray, target: FloatArray, inbreeding: FloatArray
+) -> FloatArray:
     """For every combination, shape (combinations, bins, 3).
 
     A distant population's frequencies have moved a share `divergence` of the way to `target`.
@@ -40,7 +42,7 @@ def _genotype_chances(divergence: Array, target: Array, inbreeding: Array) -> Ar
 
 
 @cache
-def _log_chances() -> list[Array]:
+def _log_chances() -> list[FloatArray]:
     """Of sound genotypes, then of each fault: shape (bins × 3, points of its grid)."""
     sound = _genotype_chances(
         np.linspace(-0.04, 0.64, 18), np.linspace(0.1, 0.9, 5), np.linspace(-0.1, 1, 12)
@@ -58,7 +60,7 @@ def _log_chances() -> list[Array]:
     ]
 
 
-def _alt_shortfall(spectrum: Array) -> Array:
+def _alt_shortfall(spectrum: FloatArray) -> FloatArray:
     """The Poisson log-likelihood against having so few ALT alleles where they are common.
 
     On few sites, the grid can put a lack of ALT down to inbreeding. This cannot.
@@ -69,7 +71,7 @@ def _alt_shortfall(spectrum: Array) -> Array:
     return np.where(seen < fewest, fewest - seen + seen * np.log(seen.clip(1) / fewest.clip(1)), 0)
 
 
-def fault_evidence(spectrum: Array) -> tuple[Array, Array]:
+def fault_evidence(spectrum: IntArray) -> tuple[FloatArray, FloatArray]:
     """The evidence for each fault, from counts of shape (people, regions, bins, 3).
 
     Returns
@@ -90,7 +92,7 @@ def fault_evidence(spectrum: Array) -> tuple[Array, Array]:
     return gains, counts.sum(axis=2)
 
 
-def faults_shown(gains: Array, markers: Array, people: int) -> Array:
+def faults_shown(gains: FloatArray, markers: FloatArray, people: int) -> IntArray:
     """The number of the fault in each region, or -1, when it is seen in so many `people`."""
     margin = np.where(np.arange(markers.shape[-1]) == 0, _GENOME_MARGIN, _CHROMOSOME_MARGIN)
     margin = margin + markers * (_MARKER_MARGIN + _LONE_MARKER_MARGIN / np.sqrt(people))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray
 from laibench.core.fst import allele_frequencies
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
@@ -27,8 +27,8 @@ class PanelProfile:
 
     references: Panel
     unlabelled: Genotypes | None
-    frequencies: Array
-    usual_misfit: Array
+    frequencies: FloatArray
+    usual_misfit: FloatArray
     spread: float
 
 

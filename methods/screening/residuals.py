@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import FloatArray, IntArray, slices
 from laibench.core.genotypes import Genotypes
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
@@ -38,14 +38,14 @@ class Residuals(NamedTuple):
         (people, regions, FREQUENCY_BINS, 3).
     """
 
-    observed: Array
-    expected: Array
-    heterozygous: Array
-    markers: Array
-    spectrum: Array
+    observed: FloatArray
+    expected: FloatArray
+    heterozygous: FloatArray
+    markers: FloatArray
+    spectrum: IntArray
 
     @property
-    def misfit(self) -> Array:
+    def misfit(self) -> FloatArray:
         """About 1 in the fitted populations, and about 1 + 4 Fst in others. NaN without data.
 
         A population that has lost diversity lies far from the frequencies for its heterozygosity,
@@ -55,7 +55,7 @@ class Residuals(NamedTuple):
         return np.asarray(self.observed / np.where(scale > 0, scale, np.nan))
 
 
-def regions_of(sites: Sites) -> tuple[tuple[str, ...], Array]:
+def regions_of(sites: Sites) -> tuple[tuple[str, ...], IntArray]:
     """The parts in which faults are sought, and each chromosome's part.
 
     A long chromosome is a part of its own. The short ones make one, whose name is empty.
@@ -67,13 +67,13 @@ def regions_of(sites: Sites) -> tuple[tuple[str, ...], Array]:
 
 @kernel
 def _residuals(
-    dosages: Array,
-    frequencies: Array,
-    haplotypes: Array,
-    weights: Array,
-    heterozygosity: Array,
-    edges: Array,
-    region: Array,
+    dosages: IntArray,
+    frequencies: FloatArray,
+    haplotypes: FloatArray,
+    weights: FloatArray,
+    heterozygosity: FloatArray,
+    edges: IntArray,
+    region: IntArray,
     out: Residuals,
 ) -> None:
     """`dosages` (people, sites) is negative where missing. Block b is `edges[b]:edges[b + 1]`."""
@@ -123,7 +123,7 @@ def _residuals(
             out.markers[person, other] += called
 
 
-def residuals(people: Genotypes, frequencies: Array, sizes: Array) -> Residuals:
+def residuals(people: Genotypes, frequencies: FloatArray, sizes: IntArray) -> Residuals:
     """Compare people with `frequencies` (populations, sites), estimated from `sizes` people."""
     sites, count = people.sites, len(people)
     blocks = Windows.of_size(sites, _BLOCK_MARKERS)
@@ -143,7 +143,7 @@ def residuals(people: Genotypes, frequencies: Array, sizes: Array) -> Residuals:
 
     def fill(batch: slice) -> None:
         dosages = people.take_people(np.arange(batch.start, batch.stop)).dosages()
-        rows = Residuals(*(values[batch] for values in found))
+        rows = Residuals._make(values[batch] for values in found)
         _residuals(dosages, frequencies, haplotypes, weights, 2 * variance, edges, region, rows)
 
     parallel_map(fill, slices(count, _PEOPLE_AT_ONCE))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array, normalised
+from laibench.core.arrays import BoolArray, FloatArray, IntArray, UIntArray, normalised
 from laibench.core.calls import Calls
 from laibench.core.errors import InputError
 from laibench.core.gaps import find_gaps, in_order, replace_gaps
@@ -56,16 +56,16 @@ class Screening:
     """
 
     samples: tuple[str, ...]
-    missing: Array
-    fit: Array
+    missing: FloatArray
+    fit: FloatArray
     flags: tuple[tuple[str, ...], ...]
     match: tuple[str, ...]
-    gaps: Array
+    gaps: IntArray
     regions: tuple[str, ...]
-    fault_gains: Array
-    fault_markers: Array
+    fault_gains: FloatArray
+    fault_markers: FloatArray
 
-    def has(self, *flags: str) -> Array:
+    def has(self, *flags: str) -> BoolArray:
         """Whether each person has any of `flags`."""
         return np.array([not set(own).isdisjoint(flags) for own in self.flags])
 
@@ -85,9 +85,9 @@ class ChromosomeSummary(NamedTuple):
     """All that the check needs of one chromosome of a batch, so that its genotypes can go."""
 
     sites: Sites
-    at_markers: Array
-    missing: Array
-    gaps: Array
+    at_markers: IntArray
+    missing: UIntArray
+    gaps: IntArray
 
 
 class Screener:
@@ -111,7 +111,7 @@ class Screener:
 
     def summarise(self, query: Genotypes) -> ChromosomeSummary:
         """Take in one chromosome, which must be on the model's sites."""
-        at_markers = np.zeros((2 * len(query), 0), np.int8)
+        at_markers: IntArray = np.zeros((2 * len(query), 0), np.int8)
         if span := self._spans.get(query.sites.chromosomes[0]):
             index = np.searchsorted(query.sites.position, self._markers.position[span])
             at_markers = query.take_sites(index).alleles()
@@ -148,7 +148,8 @@ class Screener:
         fit, poor = np.full(count, np.nan), np.zeros(count, bool)
         matches = [(REFERENCE, name) if name in self._references else ("", "") for name in samples]
         regions: tuple[str, ...] = ()
-        gains, markers = np.zeros((count, 1, len(FAULTS))), np.zeros((count, 1))
+        gains: FloatArray = np.zeros((count, 1, len(FAULTS)))
+        markers: FloatArray = np.zeros((count, 1))
         if profile is not None:
             people = self._on_markers(samples, summaries)
             found = residuals(people, profile.frequencies, profile.references.sizes)
@@ -183,8 +184,8 @@ class Screener:
 
 
 def _all_gaps(
-    summaries: Sequence[ChromosomeSummary], regions: tuple[str, ...], faults: Array
-) -> Array:
+    summaries: Sequence[ChromosomeSummary], regions: tuple[str, ...], faults: IntArray
+) -> IntArray:
     """The gaps of all chromosomes end to end. A faulty chromosome is one gap."""
     column = {name: number for number, name in enumerate(regions, 1)}
     # A fault that a few chromosomes account for leaves the others their calls.

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from laibench.commands.options import as_names
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import FloatArray, slices
 from laibench.core.calls import Calls
 from laibench.core.errors import InputError, check_known, first_few
 from laibench.core.genotypes import Genotypes, require_phase
@@ -86,7 +86,7 @@ class Inference:
         return pd.concat([calls.proportions() for calls in self._batches], ignore_index=True)
 
     @cached_property
-    def posteriors(self) -> Array | None:
+    def posteriors(self) -> FloatArray | None:
         """Shape (people, 2, windows, populations), or None for a method that gives none."""
         if self.folder and (self.folder / "posteriors.parquet").exists():
             names = [f"P({name})" for name in self.populations]

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, cast, get_args
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, IntArray
 from laibench.core.errors import InputError, first_few, unknown
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME
 from laibench.core.sites import chromosome_key
@@ -135,7 +135,7 @@ def _read_calls(source: _Source) -> Tracts:
     return replace(calls, samples=samples, phased=phased)
 
 
-def _read_truth(source: _Source, calls: Tracts, sites: Mapping[str, Array]) -> Tracts:
+def _read_truth(source: _Source, calls: Tracts, sites: Mapping[str, IntArray]) -> Tracts:
     truth = _read(source)
     if isinstance(source, Path) and is_haptools(source):
         return close_ends(truth, calls, sites)

@@ -6,7 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array, normalised, sum_by
+from laibench.core.arrays import (
+    Array,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    normalised,
+    sum_by,
+)
 from laibench.core.gaps import sites_with_data
 from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.records import record
@@ -18,7 +25,7 @@ INTERVAL_LEVEL = 0.9
 NOTABLE_SHARE = 0.01
 
 
-def shares_of(labels: Array, weights: Array, populations: int) -> Array:
+def shares_of(labels: IntArray, weights: Array, populations: int) -> FloatArray:
     """Ancestry proportions (people, populations) from labels (people, 2, windows).
 
     `weights` broadcast to the labels, and are zero where those are negative.
@@ -28,13 +35,13 @@ def shares_of(labels: Array, weights: Array, populations: int) -> Array:
     return _as_shares(sum_by(weights.ravel(), shape, person.ravel(), labels.ravel().clip(0)))
 
 
-def expected_shares(posteriors: Array, weights: Array) -> Array:
+def expected_shares(posteriors: FloatArray, weights: Array) -> FloatArray:
     """As `shares_of`, from posteriors of shape (people, 2, windows, populations)."""
     weights = np.broadcast_to(weights, posteriors.shape[:3])
     return _as_shares(np.einsum("phw,phwk->pk", weights, posteriors, dtype=float))
 
 
-def _as_shares(lengths: Array) -> Array:
+def _as_shares(lengths: FloatArray) -> FloatArray:
     with np.errstate(invalid="ignore"):  # Somebody without data has no proportions.
         return normalised(lengths)
 
@@ -61,25 +68,25 @@ class Calls:
     samples: tuple[str, ...]
     hierarchy: Hierarchy
     windows: Windows
-    best: Array
-    phased: Array
-    posteriors: Array | None = None
+    best: IntArray
+    phased: BoolArray
+    posteriors: FloatArray | None = None
     threshold: float = 0.5
-    intervals: Array | None = None
-    switch_rates: Array | None = None
-    expected: Array | None = None
-    gaps: Array | None = None
-    poor_fit: Array | None = None
+    intervals: FloatArray | None = None
+    switch_rates: FloatArray | None = None
+    expected: FloatArray | None = None
+    gaps: IntArray | None = None
+    poor_fit: BoolArray | None = None
     flags: tuple[str, ...] | None = None
 
-    def with_gaps(self, gaps: Array) -> Self:
+    def with_gaps(self, gaps: IntArray) -> Self:
         """These calls, with none in `gaps`."""
         if not len(gaps):
             return self
         has_data = sites_with_data(self.windows, gaps, len(self.samples)) > 0
         return replace(self, best=np.where(has_data, self.best, -1).astype(np.int16), gaps=gaps)
 
-    def _as_tracts(self, labels: Array, names: tuple[str, ...]) -> Tracts:
+    def _as_tracts(self, labels: IntArray, names: tuple[str, ...]) -> Tracts:
         return self.windows.tracts(labels, self.samples, names, self.phased, self.gaps)
 
     def tracts(self) -> Tracts:
@@ -95,7 +102,7 @@ class Calls:
             withheld = withheld | self.poor_fit[:, None, None]
         return self._as_tracts(np.where(withheld, UNASSIGNED, nodes), self.hierarchy.nodes)
 
-    def swapped(self) -> Array:
+    def swapped(self) -> BoolArray:
         """Where the haplotypes must trade places to undo switch errors, shape (people, windows).
 
         Given the calls, a switch is likelier than not exactly where it saves a change of ancestry.
@@ -117,7 +124,8 @@ class Calls:
 
         Only sites with data count, so somebody without any has NaN.
         """
-        populations, weights = self.hierarchy.populations, self.windows.sizes * (self.best >= 0)
+        populations = self.hierarchy.populations
+        weights: Array = self.windows.sizes * (self.best >= 0)
         if self.gaps is not None:
             weights = sites_with_data(self.windows, self.gaps, len(self.samples))
         if self.expected is None:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import FloatArray, IntArray
 from laibench.core.panel import Panel
 
 
-def allele_counts(panel: Panel, span: slice | None = None) -> tuple[Array, Array]:
+def allele_counts(panel: Panel, span: slice | None = None) -> tuple[IntArray, IntArray]:
     """ALT alleles and called alleles in `span` or at all sites, each (populations, sites)."""
     if span is None:
         blocks = [allele_counts(panel, block) for block in panel.genotypes.site_blocks()]
@@ -21,14 +21,14 @@ def allele_counts(panel: Panel, span: slice | None = None) -> tuple[Array, Array
     )
 
 
-def allele_frequencies(panel: Panel) -> Array:
+def allele_frequencies(panel: Panel) -> FloatArray:
     """Of ALT, shape (populations, sites). The panel's mean counts as one more allele of each."""
     alt, called = allele_counts(panel)
     mean = (alt.sum(axis=0) + 0.5) / (called.sum(axis=0) + 1)
     return np.asarray((alt + mean) / (called + 1), np.float32)
 
 
-def hudson_fst(panel: Panel) -> Array:
+def hudson_fst(panel: Panel) -> FloatArray:
     """Fst of every pair, as a ratio of sums over sites (Bhatia et al. 2013)."""
     count = len(panel.populations)
     within, between = np.zeros((count, count)), np.zeros((count, count))
@@ -44,7 +44,7 @@ def hudson_fst(panel: Panel) -> Array:
     return np.asarray(fst)
 
 
-def fst_clusters(fst: Array, height: float) -> Array:
+def fst_clusters(fst: FloatArray, height: float) -> IntArray:
     """Each population's cluster, numbered from zero, by average linkage cut at `height`."""
     # Calling needs no clusters, and so need not wait for these imports.
     from scipy.cluster.hierarchy import fcluster, linkage

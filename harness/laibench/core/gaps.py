@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array, slices, sum_by
+from laibench.core.arrays import FloatArray, IntArray, slices, sum_by
 from laibench.core.genotypes import Genotypes, unpack
 from laibench.core.windows import Windows
 
@@ -13,7 +13,7 @@ LEAST_CALLED = 0.2
 _CELLS_AT_ONCE = 2**22
 
 
-def find_gaps(chromosome: Genotypes) -> Array:
+def find_gaps(chromosome: Genotypes) -> IntArray:
     """Rows of haplotype, first site and stop site, in order, for one chromosome's genotypes."""
     sites, found = len(chromosome.sites), [np.zeros((0, 3), np.int64)]
     if chromosome.missing_bits is None:
@@ -31,17 +31,17 @@ def find_gaps(chromosome: Genotypes) -> Array:
     return np.concatenate(found)
 
 
-def replace_gaps(gaps: Array, wider: Array) -> Array:
+def replace_gaps(gaps: IntArray, wider: IntArray) -> IntArray:
     """One chromosome's `gaps`, with those of `wider` in place of their haplotypes' own."""
     return in_order(np.concatenate([gaps[~np.isin(gaps[:, 0], wider[:, 0])], wider]))
 
 
-def in_order(gaps: Array) -> Array:
+def in_order(gaps: IntArray) -> IntArray:
     """Sorted by haplotype and site."""
     return np.asarray(gaps[np.lexsort((gaps[:, 1], gaps[:, 0]))])
 
 
-def sites_with_data(windows: Windows, gaps: Array, people: int) -> Array:
+def sites_with_data(windows: Windows, gaps: IntArray, people: int) -> FloatArray:
     """How many of each window's sites lie outside the gaps, shape (people, 2, windows)."""
     row, shape = gaps[:, 0], (2 * people, len(windows))
     lost = np.zeros(shape)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray
 from laibench.core.errors import InputError, first_few
 from laibench.core.records import record
 from laibench.core.sites import Sites, chromosome_key
@@ -26,7 +26,7 @@ class GeneticMap:
     """For each chromosome key, an array of shape (2, points): base pairs, then cM."""
 
     name: str
-    points: dict[str, Array]
+    points: dict[str, FloatArray]
 
     @classmethod
     def flat(cls, cm_per_mb: float) -> Self:
@@ -98,7 +98,7 @@ class GeneticMap:
         if judged and (fault := self._rate_fault(chromosome, first_bp, last_bp)):
             raise InputError(fault)
 
-    def check_sites(self, chromosome: str, positions: Array) -> int:
+    def check_sites(self, chromosome: str, positions: IntArray) -> int:
         """Judge the map against one chromosome's sites.
 
         Parameters
@@ -130,7 +130,7 @@ class GeneticMap:
         self.check_stretch(chromosome, positions[0], positions[-1])
         return len(positions) - covered
 
-    def points_on(self, chromosome: str) -> Array:
+    def points_on(self, chromosome: str) -> FloatArray:
         for key in (chromosome_key(chromosome), ANY_CHROMOSOME, UNNAMED_CHROMOSOME):
             if key in self.points:
                 return self.points[key]
@@ -139,7 +139,7 @@ class GeneticMap:
             f"{first_few(self.points)}). Give a map that covers it, or leave that chromosome out."
         )
 
-    def cm_at(self, chromosome: str, positions: Array) -> Array:
+    def cm_at(self, chromosome: str, positions: Array) -> FloatArray:
         """Interpolated cM. Beyond the map's ends the chromosome's mean rate continues."""
         base_pairs, cm = self.points_on(chromosome)
         mean_rate = (cm[-1] - cm[0]) / max(base_pairs[-1] - base_pairs[0], 1)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import Array, BoolArray, IntArray, UIntArray, slices
 from laibench.core.errors import InputError, first_few
 from laibench.core.records import stored_as
 from laibench.core.sites import Sites
@@ -15,24 +15,24 @@ MISSING = -1
 _CELLS_AT_ONCE = 2**24
 
 
-def pack(flags: Array) -> Array:
+def pack(flags: Array) -> UIntArray:
     """Rows of flags as rows of bytes, the first site in the lowest bit."""
     return np.packbits(flags, axis=1, bitorder="little")
 
 
-def unpack(bits: Array, span: slice) -> Array:
+def unpack(bits: UIntArray, span: slice) -> UIntArray:
     """The flags of the sites in `span`, as uint8."""
     flags = np.unpackbits(bits[:, span.start // 8 : -(-span.stop // 8)], axis=1, bitorder="little")
     return flags[:, span.start % 8 :][:, : span.stop - span.start]
 
 
-def as_words(bits: Array, dtype: type[np.unsignedinteger]) -> Array:
+def as_words(bits: UIntArray, dtype: type[np.unsignedinteger]) -> UIntArray:
     """Packed rows as wider words, padded with zeros."""
     padding = -bits.shape[1] % np.dtype(dtype).itemsize
     return np.ascontiguousarray(np.pad(bits, ((0, 0), (0, padding)))).view(dtype)
 
 
-def take_bits(bits: Array, columns: Array | slice) -> Array:
+def take_bits(bits: UIntArray, columns: IntArray | slice) -> UIntArray:
     """Packed rows cut down to `columns`, without unpacking all the rows at once."""
     if isinstance(columns, slice):
         span, within = columns, None
@@ -46,12 +46,12 @@ def take_bits(bits: Array, columns: Array | slice) -> Array:
     return np.concatenate(taken)
 
 
-def haplotypes_of(people: Array) -> Array:
+def haplotypes_of(people: IntArray) -> IntArray:
     """The two rows of each person."""
     return np.asarray(2 * people[:, None] + np.arange(2)).ravel()
 
 
-def require_phase(samples: Sequence[str], phased: Array, needed_by: str, where: str) -> None:
+def require_phase(samples: Sequence[str], phased: BoolArray, needed_by: str, where: str) -> None:
     """Refuse unphased heterozygous calls."""
     if not phased.all():
         names = [samples[person] for person in np.flatnonzero(~phased).tolist()]
@@ -82,13 +82,13 @@ class Genotypes:
 
     sites: Sites
     samples: tuple[str, ...]
-    phased: Array
-    alt_bits: Array
-    missing_bits: Array | None
+    phased: BoolArray
+    alt_bits: UIntArray
+    missing_bits: UIntArray | None
 
     @classmethod
     def from_alleles(
-        cls, sites: Sites, samples: Sequence[str], alleles: Array, phased: Array | bool = True
+        cls, sites: Sites, samples: Sequence[str], alleles: IntArray, phased: Array | bool = True
     ) -> Self:
         """From alleles of shape (haplotypes, sites): 0, 1, or -1 for missing."""
         if alleles.shape != (2 * len(samples), len(sites)):
@@ -104,7 +104,7 @@ class Genotypes:
     def __len__(self) -> int:
         return len(self.samples)
 
-    def alleles(self, span: slice | None = None) -> Array:
+    def alleles(self, span: slice | None = None) -> IntArray:
         """Alleles as int8 of shape (haplotypes, sites): 0, 1, or -1 for missing."""
         span = slice(0, len(self.sites)) if span is None else span
         alleles = np.ascontiguousarray(unpack(self.alt_bits, span)).view(np.int8)
@@ -112,7 +112,7 @@ class Genotypes:
             alleles -= unpack(self.missing_bits, span).view(np.int8)
         return alleles
 
-    def dosages(self) -> Array:
+    def dosages(self) -> IntArray:
         """ALT alleles as int8 of shape (people, sites), or -1 where either allele is missing."""
         alleles = self.alleles()
         first, second = alleles[::2], alleles[1::2]
@@ -122,7 +122,7 @@ class Genotypes:
         """Spans of sites small enough to unpack."""
         return slices(len(self.sites), 8 * (_CELLS_AT_ONCE // (16 * len(self)) + 1))
 
-    def take_people(self, people: Array) -> Self:
+    def take_people(self, people: IntArray) -> Self:
         """These people, by number and in this order."""
         rows = haplotypes_of(people)
         return type(self)(
@@ -133,7 +133,7 @@ class Genotypes:
             None if self.missing_bits is None else self.missing_bits[rows],
         )
 
-    def take_sites(self, index: Array | slice) -> Self:
+    def take_sites(self, index: IntArray | slice) -> Self:
         """The sites at an increasing index."""
         return replace(
             self,
@@ -151,7 +151,7 @@ class Genotypes:
         """The same people, sorted by name."""
         return self.take_people(np.argsort(self.samples))
 
-    def missing_or_zeros(self) -> Array:
+    def missing_or_zeros(self) -> UIntArray:
         """`missing_bits`, or zeros if nothing is missing."""
         return np.zeros_like(self.alt_bits) if self.missing_bits is None else self.missing_bits
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, FloatArray, IntArray
 from laibench.core.errors import InputError
 from laibench.core.records import stored_as
 
@@ -51,7 +51,7 @@ class Hierarchy:
         return (*self.populations, *regions)
 
     @cached_property
-    def membership(self) -> Array:
+    def membership(self) -> BoolArray:
         """Whether each population lies under each node, shape (populations, nodes)."""
         lineages = [self.lineage(name) for name in self.populations]
         return np.array([[node in lineage for node in self.nodes] for lineage in lineages])
@@ -76,7 +76,7 @@ class Hierarchy:
             }
         return levels
 
-    def assign(self, posteriors: Array, threshold: float) -> Array:
+    def assign(self, posteriors: FloatArray, threshold: float) -> IntArray:
         """The lowest node whose summed posterior exceeds `threshold`, or UNASSIGNED.
 
         This is section 2.3 of the Ancestry Composition paper.

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import IntArray
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
 from laibench.core.hierarchy import Hierarchy
@@ -18,7 +18,7 @@ class Panel:
     """`population[i]` numbers person `i`'s population in `hierarchy.populations`."""
 
     genotypes: Genotypes
-    population: Array
+    population: IntArray
     hierarchy: Hierarchy
 
     @classmethod
@@ -42,16 +42,16 @@ class Panel:
         return [self.populations[number] for number in self.population]
 
     @property
-    def sizes(self) -> Array:
+    def sizes(self) -> IntArray:
         return np.bincount(self.population, minlength=len(self.populations))
 
-    def take_people(self, people: Array) -> Self:
+    def take_people(self, people: IntArray) -> Self:
         """These people, with the populations numbered as they were."""
         return type(self)(
             self.genotypes.take_people(people), self.population[people], self.hierarchy
         )
 
-    def take_sites(self, index: Array | slice) -> Self:
+    def take_sites(self, index: IntArray | slice) -> Self:
         return replace(self, genotypes=self.genotypes.take_sites(index))
 
     def without_empty_populations(self) -> Self:
@@ -60,7 +60,7 @@ class Panel:
     def chromosome(self, number: int) -> Self:
         return replace(self, genotypes=self.genotypes.chromosome(number))
 
-    def folds(self, count: int, rng: np.random.Generator) -> Array:
+    def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         """A fold for each person, with every population spread evenly over the folds."""
         draw = rng.random(len(self.population))
         fold = np.empty(len(draw), np.int64)

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray
 from laibench.core.errors import unknown
 from laibench.core.records import stored_as
 
@@ -67,7 +67,7 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=parts)
 
 
-def match_chromosomes(names: Sequence[str], among: Sequence[str]) -> Array:
+def match_chromosomes(names: Sequence[str], among: Sequence[str]) -> IntArray:
     """The index of each name in `among`, or -1."""
     index = {chromosome_key(name): number for number, name in enumerate(among)}
     return np.array([index.get(chromosome_key(name), -1) for name in names], int)
@@ -78,9 +78,9 @@ class Sites:
     """Biallelic SNPs in genome order. Chromosome `c` holds sites `bounds[c]:bounds[c + 1]`."""
 
     chromosomes: tuple[str, ...]
-    bounds: Array
-    position: Array
-    cm: Array
+    bounds: IntArray
+    position: IntArray
+    cm: FloatArray
     ref: Array
     alt: Array
 
@@ -88,17 +88,17 @@ class Sites:
         return len(self.position)
 
     @cached_property
-    def chromosome(self) -> Array:
+    def chromosome(self) -> IntArray:
         """Each site's chromosome number."""
         return np.repeat(np.arange(len(self.chromosomes)), np.diff(self.bounds))
 
     @property
-    def lengths_cm(self) -> Array:
+    def lengths_cm(self) -> FloatArray:
         """The distance from each chromosome's first site to its last."""
         return np.asarray(self.cm[self.bounds[1:] - 1] - self.cm[self.bounds[:-1]])
 
     @cached_property
-    def genome_cm(self) -> Array:
+    def genome_cm(self) -> FloatArray:
         """Genetic positions with the chromosomes laid end to end."""
         offsets = np.cumsum(self.lengths_cm) - self.lengths_cm - self.cm[self.bounds[:-1]]
         return np.maximum.accumulate(self.cm + offsets[self.chromosome])
@@ -117,14 +117,14 @@ class Sites:
         names = tuple(spelling.get(chromosome_key(name), name) for name in self.chromosomes)
         return replace(self, chromosomes=names)
 
-    def on_chromosomes(self, names: Sequence[str]) -> Array:
+    def on_chromosomes(self, names: Sequence[str]) -> IntArray:
         """The indices of the sites on the named chromosomes."""
         numbers = match_chromosomes(names, self.chromosomes)
         if (numbers < 0).any():
             raise unknown("chromosome", names[int(numbers.argmin())], self.chromosomes)
         return np.flatnonzero(np.isin(self.chromosome, numbers))
 
-    def take(self, index: Array | slice) -> Self:
+    def take(self, index: IntArray | slice) -> Self:
         """The sites at an increasing index. Chromosomes left empty are dropped."""
         kept, counts = np.unique(self.chromosome[index], return_counts=True)
         return type(self)(
@@ -150,7 +150,7 @@ class Sites:
         )
 
     @classmethod
-    def on_one_chromosome(cls, name: str, position: Array, cm: Array) -> Self:
+    def on_one_chromosome(cls, name: str, position: IntArray, cm: FloatArray) -> Self:
         """Sites whose bases do not matter: REF is A and ALT is G."""
         count = len(position)
         bases = np.full(count, b"A"), np.full(count, b"G")

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array, run_starts
+from laibench.core.arrays import Array, BoolArray, IntArray, run_starts
 from laibench.core.records import record
 from laibench.core.sites import Sites
 
@@ -25,13 +25,13 @@ class Tracts:
     samples: tuple[str, ...]
     chromosomes: tuple[str, ...]
     populations: tuple[str, ...]
-    phased: Array
-    person: Array
-    haplotype: Array
-    chromosome: Array
-    first_bp: Array
-    last_bp: Array
-    population: Array
+    phased: BoolArray
+    person: IntArray
+    haplotype: IntArray
+    chromosome: IntArray
+    first_bp: IntArray
+    last_bp: IntArray
+    population: IntArray
 
     def __len__(self) -> int:
         return len(self.person)
@@ -42,8 +42,8 @@ class Tracts:
         sites: Sites,
         samples: Sequence[str],
         populations: Sequence[str],
-        runs: tuple[Array, Array, Array],
-        phased: Array | bool = True,
+        runs: tuple[IntArray, IntArray, IntArray],
+        phased: BoolArray | bool = True,
     ) -> Self:
         """From (haplotype, first site, population) runs that tile each chromosome in order.
 
@@ -69,7 +69,7 @@ class Tracts:
     def take_rows(self, rows: Array | slice) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in _ROW_FIELDS})
 
-    def take_people(self, people: Array) -> Self:
+    def take_people(self, people: IntArray) -> Self:
         """These people, in this order."""
         bounds = np.searchsorted(self.person, np.stack([people, people + 1]).astype(np.int32))
         taken = self.take_rows(np.concatenate([np.arange(*pair) for pair in bounds.T]))
@@ -88,7 +88,7 @@ class Tracts:
             return self
         return self.take_rows(np.lexsort((self.first_bp, track)))
 
-    def continues_track(self) -> Array:
+    def continues_track(self) -> BoolArray:
         """Whether each row is on the same haplotype and chromosome as the row before it."""
         return ~run_starts(self.person, self.haplotype, self.chromosome)
 
@@ -131,7 +131,7 @@ class Tracts:
     def join(cls, parts: Sequence[Self]) -> Self:
         """Tracts of other people or other chromosomes in one table, matched by name."""
 
-        def pooled(names_field: str, field: str) -> tuple[tuple[str, ...], Array]:
+        def pooled(names_field: str, field: str) -> tuple[tuple[str, ...], IntArray]:
             number: dict[str, int] = {}
             codes = []
             for part in parts:

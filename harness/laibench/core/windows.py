@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, FloatArray, IntArray
 from laibench.core.records import stored_as
 from laibench.core.sites import Sites
 from laibench.core.tracts import Tracts
 
 
-def even_starts(count: int, size: int) -> Array:
+def even_starts(count: int, size: int) -> IntArray:
     """Starts of near-equal runs of about `size` that cover `count` items, with no stub left."""
     runs = max(1, round(count / size))
     return np.arange(runs) * count // runs
@@ -23,7 +23,7 @@ class Windows:
     """Window `w` holds the sites from `starts[w]` to the next start, on one chromosome."""
 
     sites: Sites
-    starts: Array
+    starts: IntArray
 
     @classmethod
     def of_size(cls, sites: Sites, size: int) -> Self:
@@ -41,11 +41,11 @@ class Windows:
         return len(self.starts)
 
     @property
-    def stops(self) -> Array:
+    def stops(self) -> IntArray:
         return np.append(self.starts[1:], len(self.sites))
 
     @property
-    def sizes(self) -> Array:
+    def sizes(self) -> IntArray:
         return np.asarray(self.stops - self.starts)
 
     @property
@@ -55,11 +55,11 @@ class Windows:
         ]
 
     @property
-    def middles(self) -> Array:
+    def middles(self) -> IntArray:
         return np.asarray((self.starts + self.stops) // 2)
 
     @property
-    def opens_chromosome(self) -> Array:
+    def opens_chromosome(self) -> BoolArray:
         return np.isin(self.starts, self.sites.bounds)
 
     @property
@@ -67,11 +67,11 @@ class Windows:
         return float(self.sites.lengths_cm.sum() / len(self))
 
     @property
-    def shares(self) -> Array:
+    def shares(self) -> FloatArray:
         """Each window's share of the genome, by sites."""
         return self.sizes / len(self.sites)
 
-    def extents(self) -> tuple[Array, Array, Array]:
+    def extents(self) -> tuple[IntArray, IntArray, IntArray]:
         """Each window's chromosome number, first_bp and last_bp, leaving no gap between them."""
         position, first_bp = self.sites.position, self.sites.position[self.starts]
         closes = np.roll(self.opens_chromosome, -1)
@@ -80,11 +80,11 @@ class Windows:
 
     def tracts(
         self,
-        labels: Array,
+        labels: IntArray,
         samples: Sequence[str],
         names: Sequence[str],
-        phased: Array | bool,
-        gaps: Array | None = None,
+        phased: BoolArray | bool,
+        gaps: IntArray | None = None,
     ) -> Tracts:
         """Tracts from labels of shape (people, 2, windows) that number `names`.
 

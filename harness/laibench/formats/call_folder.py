@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, UIntArray
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.sites import Contigs
@@ -135,7 +135,7 @@ class CallFolder(ExitStack):
         self._spool.write(codes.reshape(-1, len(calls.windows)).T.tobytes())
         self._batch_sizes.append(2 * len(calls.samples))
 
-    def _codes_in(self, window: int, windows: int) -> Array:
+    def _codes_in(self, window: int, windows: int) -> UIntArray:
         """Everybody's calls in one window."""
         blocks, offset = [], 0
         for size in self._batch_sizes:

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, BoolArray, IntArray
 
 # Neither format has a code for a gap. snputils holds codes in a byte and fails on `.` and -1,
 # and Tractor counts a code that it does not know toward no ancestry.
@@ -34,7 +34,7 @@ def parse_codes(listing: str) -> dict[int, str]:
     return {int(code): unquote(name) for name, code in pairs}
 
 
-def code_numbers(codes: Array, listed: Mapping[int, str]) -> tuple[Array, Array]:
+def code_numbers(codes: Array, listed: Mapping[int, str]) -> tuple[IntArray, BoolArray]:
     """Each code's place in `listed`, or -1 for no call; and whether it is either of those."""
     known = np.array([*listed, NO_CALL])
     order = np.argsort(known, kind="stable")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import IntArray
 from laibench.core.errors import InputError
 from laibench.core.records import record
 from laibench.formats.table import plain, read_rows
@@ -20,7 +20,7 @@ class Pedigree:
     """`parents` has shape (people, 2). `notes` holds each row's sixth column, if it has one."""
 
     names: tuple[str, ...]
-    parents: Array
+    parents: IntArray
     notes: tuple[str, ...]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, UIntArray
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
 from laibench.core.tracts import Tracts
@@ -88,7 +88,7 @@ def write_flare(
     ]
     code_bytes = np.array([f":{code}" for code in range(NO_CALL + 1)], "S")
 
-    def cells(genotypes: Genotypes, calls: Array) -> Array:
+    def cells(genotypes: Genotypes, calls: UIntArray) -> UIntArray:
         alleles = genotype_cells(genotypes.alleles(), genotypes.phased)
         # Padding costs time, so the cells are only as wide as the largest code.
         ancestry = code_bytes[calls].astype(f"S{len(code_bytes[calls.max()])}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, FloatArray, IntArray
 from laibench.core.errors import InputError
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME, GeneticMap
 from laibench.core.sites import Sites, chromosome_key, is_autosome
@@ -56,7 +56,7 @@ def _layout_from_header(header: list[str]) -> _Layout | None:
     return _Layout(chromosome[0] if chromosome else None, position[0], cm, len(cm) == 2)
 
 
-def _numbers_in(cells: Sequence[str]) -> Array:
+def _numbers_in(cells: Sequence[str]) -> FloatArray:
     """Marks are taken to group thousands only if they cannot be decimal."""
     values = typed_numbers(pd.Series(cells))
     return typed_numbers(pd.Series(cells), whole=True) if np.isnan(values).any() else values
@@ -89,7 +89,7 @@ def _layout_from_values(table: Table) -> _Layout:
     )
 
 
-def _points(columns: Columns, rows: Array, position: Array, cm: Array) -> Array:
+def _points(columns: Columns, rows: IntArray, position: IntArray, cm: FloatArray) -> FloatArray:
     rows = rows[np.lexsort((cm[rows], position[rows]))]
     for fall in np.flatnonzero(np.diff(cm[rows]) < 0):
         before, after = cm[rows[fall : fall + 2]]
@@ -103,7 +103,7 @@ def _points(columns: Columns, rows: Array, position: Array, cm: Array) -> Array:
     return np.array([position[rows], np.maximum.accumulate(cm[rows])])
 
 
-def _is_rate_of(rate: Array, cm: Array, position: Array) -> bool:
+def _is_rate_of(rate: FloatArray, cm: FloatArray, position: IntArray) -> bool:
     """Whether `rate` holds the cM/Mb from each row to the next, as in HapMap's layout."""
     onward = (np.diff(position) > 0) & (np.diff(cm) >= 0)
     steps, implied = np.diff(cm)[onward], (rate[:-1] * np.diff(position) / 1e6)[onward]
@@ -111,8 +111,8 @@ def _is_rate_of(rate: Array, cm: Array, position: Array) -> bool:
 
 
 def _centimorgans(
-    columns: Columns, layout: _Layout, position: Array, chromosomes: dict[str, Array]
-) -> Array:
+    columns: Columns, layout: _Layout, position: IntArray, chromosomes: dict[str, IntArray]
+) -> FloatArray:
     """Of two candidates, the cM are the one whose rate is the other, or else that rises."""
     values = [columns.numbers(column, "centimorgans") for column in layout.cm]
     if layout.sexed or len(values) == 1:
@@ -134,7 +134,7 @@ def _centimorgans(
     return rising[0] if rising else values[-1]
 
 
-def _read_points(path: Path) -> dict[str, Array]:
+def _read_points(path: Path) -> dict[str, FloatArray]:
     table = Table.open(path, lambda row: sum(map(is_number, row)) >= 2, "positions and cM")
     header = table.header(
         lambda row: len(row) == max(map(len, table.head)) and bool(_layout_from_header(row))
@@ -142,7 +142,7 @@ def _read_points(path: Path) -> dict[str, Array]:
     layout = (header and _layout_from_header(header)) or _layout_from_values(table)
     columns = table.load([] if layout.chromosome is None else [layout.chromosome])
     position = columns.numbers(layout.position, "a position in base pairs", whole=True)
-    chromosomes = {UNNAMED_CHROMOSOME: np.arange(len(position))}
+    chromosomes: dict[str, IntArray] = {UNNAMED_CHROMOSOME: np.arange(len(position))}
     if layout.chromosome is not None:
         names, number = columns.names(layout.chromosome, "a chromosome")
         keys, key = np.unique([chromosome_key(name) for name in names], return_inverse=True)

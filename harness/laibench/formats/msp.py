@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array, run_starts
+from laibench.core.arrays import Array, IntArray, run_starts
 from laibench.core.errors import InputError
 from laibench.core.sites import Contigs, chromosome_key
 from laibench.core.tracts import Tracts
@@ -46,7 +46,7 @@ class _Section:
     window_columns: list[int]
     call_columns: list[int]
     windows: dict[int, dict[int, str]] = field(default_factory=dict)
-    calls: list[Array] = field(default_factory=list)
+    calls: list[IntArray] = field(default_factory=list)
 
     def add(self, line: int, row: list[str]) -> None:
         if not max(self.call_columns[-1], *self.window_columns) < len(row) <= len(self.header):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, IntArray
 from laibench.core.errors import InputError
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME
 from laibench.core.sites import chromosome_key
@@ -24,7 +24,7 @@ _POSITION = r"(\d{1,10})"
 Segment = tuple[str, int, str, int, int, str]
 
 
-def _numbered(names: tuple[str, ...]) -> tuple[tuple[str, ...], Array]:
+def _numbered(names: tuple[str, ...]) -> tuple[tuple[str, ...], IntArray]:
     codes, distinct = pd.factorize(np.array(names, object))
     return tuple(distinct), codes
 

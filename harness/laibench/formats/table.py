@@ -13,7 +13,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray
 from laibench.core.errors import InputError
 from laibench.formats.text import open_text
 
@@ -120,7 +120,7 @@ def _typed(cell: object) -> str:
     return _unquoted(str(cell).strip().removeprefix("\ufeff"))
 
 
-def typed_numbers(cells: "pd.Series[str]", whole: bool = False) -> Array:
+def typed_numbers(cells: "pd.Series[str]", whole: bool = False) -> FloatArray:
     """NaN where a cell is no number. Commas are decimal, or in whole numbers group thousands."""
     text = cells.astype(str).str.strip('" \t')
     if whole:
@@ -214,14 +214,14 @@ class Columns:
     def refuse(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.where}, line {self.frame.index[row]}: {problem}")
 
-    def check(self, good: Array, column: int, expected: str) -> None:
+    def check(self, good: BoolArray, column: int, expected: str) -> None:
         if not good.all():
             row = int(good.argmin())
             cell = self.frame[column].iloc[row]
             found = "an empty cell" if pd.isna(cell) else repr(str(cell))
             raise self.refuse(row, f"column {column + 1} should hold {expected}, not {found}.")
 
-    def names(self, column: int, expected: str) -> tuple[tuple[str, ...], Array]:
+    def names(self, column: int, expected: str) -> tuple[tuple[str, ...], IntArray]:
         """The distinct names in order of appearance, and each row's number among them."""
         codes, typed = pd.factorize(self.frame[column])
         self.check(codes >= 0, column, expected)

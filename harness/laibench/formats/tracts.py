@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, IntArray
 from laibench.core.errors import InputError
 from laibench.core.sites import chromosome_key
 from laibench.core.tracts import COLUMNS, Tracts
@@ -37,8 +37,8 @@ _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no"
 
 
 def _one_spelling(
-    names: Sequence[str], number: Array, key: Callable[[str], str]
-) -> tuple[tuple[str, ...], Array]:
+    names: Sequence[str], number: IntArray, key: Callable[[str], str]
+) -> tuple[tuple[str, ...], IntArray]:
     """Names with the same key become the first of them. The number -1 stays."""
     place, _ = pd.factorize(np.array([*map(key, names)], object))
     firsts = np.unique(place, return_index=True)[1]
@@ -47,12 +47,12 @@ def _one_spelling(
 
 def checked_tracts(
     where: str,
-    samples: tuple[tuple[str, ...], Array],
-    haplotype: Array,
-    chromosomes: tuple[tuple[str, ...], Array],
-    extents: tuple[Array, Array],
-    populations: tuple[tuple[str, ...], Array],
-    unphased_rows: Array | None = None,
+    samples: tuple[tuple[str, ...], IntArray],
+    haplotype: IntArray,
+    chromosomes: tuple[tuple[str, ...], IntArray],
+    extents: tuple[IntArray, IntArray],
+    populations: tuple[tuple[str, ...], IntArray],
+    unphased_rows: BoolArray | None = None,
 ) -> Tracts:
     """Sorted, merged tracts from rows in any order.
 

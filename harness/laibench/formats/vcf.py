@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, run_starts
+from laibench.core.arrays import Array, BoolArray, IntArray, UIntArray, run_starts
 from laibench.core.errors import InputError, first_few
 from laibench.core.genotypes import MISSING, Genotypes, take_bits
 from laibench.core.sites import (
@@ -45,7 +45,7 @@ def read_samples(path: Path) -> tuple[str, ...]:
     return tuple(open_vcf(path).samples)
 
 
-def read_positions(paths: Sequence[Path]) -> dict[str, Array]:
+def read_positions(paths: Sequence[Path]) -> dict[str, IntArray]:
     """The distinct positions of all records, by chromosome key."""
     found: dict[str, list[int]] = {}
     for path in paths:
@@ -69,7 +69,7 @@ class _File:
     haploid_on_sex_codes: bool = False
 
 
-def _pack_sites(flags: Array) -> Array:
+def _pack_sites(flags: BoolArray) -> UIntArray:
     """Flags of shape (a multiple of 8 sites, haplotypes) as packed rows, one a haplotype."""
     bits = flags.view(np.uint8).reshape(-1, 8, flags.shape[1])
     packed = bits[:, 0].copy()
@@ -234,13 +234,13 @@ class VcfCohort:
             self._in_phase_sets |= phase_sets.several[order]
         return file
 
-    def _store(self, path: Path, calls: Array, order: Array) -> tuple[int, int, int | None]:
+    def _store(self, path: Path, calls: IntArray, order: IntArray) -> tuple[int, int, int | None]:
         if calls.max() > 1:
             raise InputError(f"{path}: a genotype names an allele that its record does not list.")
         first, second, is_phased = (np.ascontiguousarray(calls[..., at]) for at in range(3))
         unphased = ((first + second == 1) & (is_phased == 0)).any(axis=0)[order]
 
-        def packed(first_flags: Array, second_flags: Array) -> bytes:
+        def packed(first_flags: BoolArray, second_flags: BoolArray) -> bytes:
             pair = _pack_sites(first_flags)[order], _pack_sites(second_flags)[order]
             return np.stack(pair, axis=1).tobytes()
 
@@ -252,7 +252,7 @@ class VcfCohort:
             self._spool.write(alt + missing)
         return len(calls) // 8, offset, offset + len(alt) if missing else None
 
-    def _index_sites(self, files: list[_File]) -> tuple[Sites, Array]:
+    def _index_sites(self, files: list[_File]) -> tuple[Sites, IntArray]:
         """The sites in genome order, and the column of the spool that holds each."""
         listed = [site for file in files for site in file.sites]
         if not listed:
@@ -295,7 +295,7 @@ class VcfCohort:
             + (remedy if self.dropped[CODED_ALLELES] else "")
         )
 
-    def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes:
+    def fetch(self, people: slice | None = None, index: IntArray | None = None) -> Genotypes:
         """Consecutive people at the sites `index` picks. Genetic positions are zero."""
         people = people or slice(0, len(self.samples))
         index = np.arange(len(self.sites)) if index is None else index
@@ -306,7 +306,7 @@ class VcfCohort:
         blocks = self._blocks[first : last + 1]
         columns = columns - 8 * (ends[first] - blocks[0][0])
 
-        def read(width: int, offset: int | None) -> Array:
+        def read(width: int, offset: int | None) -> UIntArray:
             if offset is None:
                 return np.zeros((rows, width), np.uint8)
             with self._lock:

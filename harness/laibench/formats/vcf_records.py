@@ -10,7 +10,7 @@ from typing import Any
 
 import cyvcf2
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, IntArray
 from laibench.core.errors import InputError
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -66,7 +66,7 @@ def open_vcf(path: Path, with_samples: bool = True) -> Any:
     return reader
 
 
-def genotypes_of(variant: Any) -> Array | None:
+def genotypes_of(variant: Any) -> IntArray | None:
     """A row a person, of their alleles and then a phase flag. None if the record has no GT."""
     try:
         genotype: Array = variant.genotype.array()

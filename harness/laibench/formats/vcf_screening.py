@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, IntArray
 
 CODED_ALLELES = "with alleles coded as numbers"
 _BASES = frozenset("ACGT")
@@ -17,7 +17,7 @@ class PhaseSets:
         self.several = np.zeros(people, bool)
         self._first: dict[str, tuple[Array, Array]] = {}
 
-    def add(self, chromosome: str, genotype: Array, sets: Array) -> None:
+    def add(self, chromosome: str, genotype: IntArray, sets: Array) -> None:
         """Note one record: `genotypes_of` it, and each person's PS."""
         if chromosome not in self._first:
             self._first[chromosome] = np.zeros(len(sets), bool), np.empty(len(sets), object)
@@ -39,7 +39,7 @@ def reason_to_drop(variant: Any, ref: str, alts: list[str]) -> str | None:
     return None
 
 
-def has_haploid_calls(genotype: Array | None) -> bool:
+def has_haploid_calls(genotype: IntArray | None) -> bool:
     """cyvcf2 pads a haploid call with -2 where others are diploid."""
     if genotype is None:
         return False

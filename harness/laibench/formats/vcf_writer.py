@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pysam
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, BoolArray, IntArray, UIntArray
 from laibench.core.genotypes import Genotypes
 from laibench.core.sites import Sites
 
@@ -15,7 +15,7 @@ _SYMBOLS = np.frombuffer(b"01.", np.uint8)
 _TABIX_LIMIT_BP = 2**29
 
 
-def genotype_cells(alleles: Array, phased: Array) -> Array:
+def genotype_cells(alleles: IntArray, phased: BoolArray) -> UIntArray:
     """The bytes of a tab and a call such as `0|1`, shape (sites, people, 4)."""
     symbols = _SYMBOLS[alleles].T
     cells = np.full((alleles.shape[1], len(phased), 4), ord("\t"), np.uint8)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import BoolArray, FloatArray, IntArray, UIntArray, slices
 from laibench.core.fst import allele_counts
 from laibench.core.genotypes import Genotypes, as_words
 from laibench.core.panel import Panel
@@ -39,9 +39,9 @@ _PEOPLE_AT_ONCE = 32
 class _Flags(NamedTuple):
     """A bit a site, in words of shape (people, words). Each chromosome starts a new word."""
 
-    homozygous_ref: Array
-    homozygous_alt: Array
-    missing: Array
+    homozygous_ref: UIntArray
+    homozygous_alt: UIntArray
+    missing: UIntArray
 
     @classmethod
     def of(cls, genotypes: Genotypes) -> "_Flags":
@@ -56,7 +56,7 @@ class _Flags(NamedTuple):
         return cls(*(np.hstack(words) for words in zip(*parts, strict=True)))
 
     @property
-    def called(self) -> Array:
+    def called(self) -> FloatArray:
         """The share of each word's genotypes that are there."""
         return np.asarray(1 - np.bitwise_count(self.missing) / np.float32(_WORD))
 
@@ -69,9 +69,9 @@ class _Words(NamedTuple):
     cm: its length. opens: whether it starts a chromosome.
     """
 
-    evidence: Array
-    cm: Array
-    opens: Array
+    evidence: FloatArray
+    cm: FloatArray
+    opens: BoolArray
 
     @classmethod
     def of(cls, panel: Panel) -> "_Words":
@@ -91,13 +91,13 @@ class _Words(NamedTuple):
 
 @kernel
 def _shared_cm(
-    own: tuple[Array, Array, Array, Array],
-    others: Array,
+    own: tuple[UIntArray, UIntArray, FloatArray, FloatArray],
+    others: IntArray,
     flags: _Flags,
-    called: Array,
-    population: Array,
+    called: FloatArray,
+    population: IntArray,
     words: _Words,
-) -> Array:
+) -> FloatArray:
     """The cM that one person shares with each of `others`, who are rows of `flags`.
 
     `own` is that person's homozygous REF and ALT flags, called shares and evidence, by word.
@@ -170,7 +170,9 @@ def related_pairs(panel: Panel, across_populations: bool) -> list[Kin]:
 
 
 @kernel
-def _clean_runs(ref: Array, alt: Array, others_ref: Array, others_alt: Array) -> Array:
+def _clean_runs(
+    ref: UIntArray, alt: UIntArray, others_ref: UIntArray, others_alt: UIntArray
+) -> IntArray:
     """A score of shape (people, others) that grows as the square of each run without a conflict.
 
     The others' flags have shape (words, others), so that the inner loop vectorises.
@@ -212,7 +214,7 @@ class KinSearch:
         blank = np.where(self._called < 0.5, ~np.uint64(0), np.uint64(0))
         self._by_word = [np.ascontiguousarray((words | blank).T) for words in self._flags[:2]]
 
-    def _discordance(self, own: _Flags, others: Array) -> tuple[Array, Array]:
+    def _discordance(self, own: _Flags, others: IntArray) -> tuple[UIntArray, UIntArray]:
         """The sites where the genotypes differ, and those where either is heterozygous."""
         ref, alt, missing = (words[others] for words in self._flags)
         both = ~(missing | own.missing)

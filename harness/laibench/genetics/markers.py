@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import IntArray
 from laibench.core.fst import allele_frequencies
 from laibench.core.panel import Panel
 
@@ -11,7 +11,7 @@ _BOUNDS = (8000, 66_000)
 _LEAST_FREQUENCY = 0.02
 
 
-def choose_markers(panel: Panel) -> Array:
+def choose_markers(panel: Panel) -> IntArray:
     """The indices of evenly spread sites, among those that are not rare in most populations."""
     sites, frequencies = panel.genotypes.sites, allele_frequencies(panel)
     wanted = int(np.clip(_PER_CHROMOSOME * len(sites.chromosomes), *_BOUNDS))

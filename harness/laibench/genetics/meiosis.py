@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, ranks_within
+from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, UIntArray, ranks_within
 from laibench.core.genotypes import Genotypes
 from laibench.core.records import record
 from laibench.core.sites import Sites
@@ -26,13 +26,13 @@ class Mosaic:
     Segments are sorted, tile every haplotype and never cross a chromosome's end.
     """
 
-    haplotype: Array
-    start: Array
-    stop: Array
-    source: Array
+    haplotype: IntArray
+    start: IntArray
+    stop: IntArray
+    source: IntArray
 
     @classmethod
-    def whole(cls, sites: Sites, sources: Array) -> Self:
+    def whole(cls, sites: Sites, sources: IntArray) -> Self:
         """Unbroken copies of `sources`."""
         count = len(sites.chromosomes)
         return cls(
@@ -69,7 +69,7 @@ class Mosaic:
         painted = np.repeat(value_of_source[self.source], self.stop - self.start)
         return painted.reshape(self.haplotype[-1] + 1, -1)
 
-    def alleles(self, founders: Genotypes) -> Array:
+    def alleles(self, founders: Genotypes) -> IntArray:
         """The inherited alleles, shape (haplotypes, sites)."""
         people, rank = np.unique(self.source // 2, return_inverse=True)
         pool = founders.take_people(people).alleles()
@@ -83,8 +83,8 @@ class Mosaic:
 
 
 def _undo_meiosis(
-    mosaic: Mosaic, active: Array, sites: Sites, rng: np.random.Generator
-) -> tuple[Mosaic, Array, Array]:
+    mosaic: Mosaic, active: BoolArray, sites: Sites, rng: np.random.Generator
+) -> tuple[Mosaic, IntArray, IntArray]:
     """Cut the `active` segments at the crossovers that made their source haplotypes.
 
     Returns the pieces, each piece's original segment, and the parental strand that it came from.
@@ -118,7 +118,7 @@ def _undo_meiosis(
     return cut, segment, strand[kept]
 
 
-def pedigree_depths(parents: Array) -> Array:
+def pedigree_depths(parents: IntArray) -> IntArray:
     """The longest line from each person up to a founder. Raises ValueError on a loop."""
     depth = np.zeros(len(parents), int)
     for _ in range(len(parents) + 1):
@@ -129,7 +129,9 @@ def pedigree_depths(parents: Array) -> Array:
     raise ValueError("somebody is their own ancestor")
 
 
-def trace_pedigree(sites: Sites, parents: Array, people: Array, rng: np.random.Generator) -> Mosaic:
+def trace_pedigree(
+    sites: Sites, parents: IntArray, people: IntArray, rng: np.random.Generator
+) -> Mosaic:
     """`people` as mosaics of the founders' haplotypes, numbered `2 * person + strand`.
 
     `parents` has shape (everybody, 2), with NO_PARENT twice for a founder.
@@ -145,7 +147,7 @@ def trace_pedigree(sites: Sites, parents: Array, people: Array, rng: np.random.G
     return mosaic
 
 
-def _scramble(names: Array) -> Array:
+def _scramble(names: Array) -> UIntArray:
     """SplitMix64's mixing function: a bijection on uint64 whose output looks random."""
     names = names + np.uint64(0x9E3779B97F4A7C15)
     names = (names ^ (names >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -155,9 +157,9 @@ def _scramble(names: Array) -> Array:
 
 def trace_pulse(
     sites: Sites,
-    generations: Array,
-    shares: Array,
-    pools: Sequence[Array],
+    generations: IntArray,
+    shares: FloatArray,
+    pools: Sequence[IntArray],
     pedigree_seed: int,
     rng: np.random.Generator,
 ) -> tuple[Mosaic, int]:

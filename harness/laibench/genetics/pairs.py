@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import IntArray
 
 
-def changes_between(before: Array, after: Array, axis: int) -> Array:
+def changes_between(before: IntArray, after: IntArray, axis: int) -> IntArray:
     """How many of the two ancestries on `axis` differ, in the order that makes them fewest."""
     straight, crossed = ((before != each).sum(axis=axis) for each in (after, np.flip(after, axis)))
     return np.asarray(np.minimum(straight, crossed))

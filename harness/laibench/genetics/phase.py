@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, FloatArray, IntArray
 
 _DISTANCE_POWER = 0.6
 _UNDONE_AT_ONCE = 1 / 3
 
 
-def heterozygous(alleles: Array) -> Array:
+def heterozygous(alleles: IntArray) -> BoolArray:
     """Shape (people, sites), from alleles of shape (haplotypes, sites)."""
     return np.asarray(alleles[::2] + alleles[1::2] == 1)
 
 
-def draw_switches(alleles: Array, cm: Array, rate: float, rng: np.random.Generator) -> Array:
+def draw_switches(
+    alleles: IntArray, cm: FloatArray, rate: float, rng: np.random.Generator
+) -> BoolArray:
     """Where haplotypes are swapped after switch errors at `rate` of the heterozygous sites.
 
     The pattern follows Beagle's errors on simulated arrays: a site's chance grows with the genetic
@@ -33,7 +35,7 @@ def draw_switches(alleles: Array, cm: Array, rate: float, rng: np.random.Generat
     return np.logical_xor.accumulate(swapped, axis=1)
 
 
-def find_switches(true: Array, rephased: Array) -> Array:
+def find_switches(true: IntArray, rephased: IntArray) -> BoolArray:
     """Where `rephased` has the haplotypes of `true` swapped, shape (people, sites)."""
     informative = heterozygous(true) & heterozygous(rephased)
     sites = np.arange(true.shape[1], dtype=np.int32)
@@ -42,7 +44,7 @@ def find_switches(true: Array, rephased: Array) -> Array:
     return np.take_along_axis(informative & (true[::2] != rephased[::2]), latest, axis=1)
 
 
-def apply_switches(values: Array, swapped: Array) -> Array:
+def apply_switches(values: IntArray, swapped: BoolArray) -> IntArray:
     """`values` of shape (haplotypes, sites) with each person's rows traded where `swapped`."""
     pairs = values.reshape(len(swapped), 2, -1)
     return np.where(swapped[:, None], pairs[:, ::-1], pairs).reshape(values.shape)

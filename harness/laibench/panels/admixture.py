@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laibench.core.arrays import Array, slices
+from laibench.core.arrays import BoolArray, FloatArray, IntArray, slices
 
 ADMIXED_SHARE = 0.1
 # Fst from a source: for a single person, between a mixture's two, and from the end of a cline.
@@ -28,17 +28,19 @@ _BLOCK_CM, _FEWEST_BLOCKS, _MOST_BLOCKS = 2, 20, 200
 class Admixture(NamedTuple):
     """By person: the foreign share, the population that it resembles, and if it is admixture."""
 
-    share: Array
-    source: Array
-    admixed: Array
+    share: FloatArray
+    source: IntArray
+    admixed: BoolArray
 
 
-def robust_spread(values: Array) -> Array:
+def robust_spread(values: FloatArray) -> FloatArray:
     """The standard deviation down the first axis, from the median absolute deviation."""
     return np.asarray(1.4826 * np.median(np.abs(values - np.median(values, axis=0)), axis=0))
 
 
-def _f3_and_position(mixture: Array, first: Array, second: Array) -> tuple[float, float]:
+def _f3_and_position(
+    mixture: FloatArray, first: FloatArray, second: FloatArray
+) -> tuple[float, float]:
     """For three groups' allele frequencies (people, sites), f3 over f2 of the last two, and how
     far the first lies along the way between them."""
     groups = mixture, first, second
@@ -55,25 +57,25 @@ def _f3_and_position(mixture: Array, first: Array, second: Array) -> tuple[float
 class _Comparison:
     """People against the populations' mean allele frequencies, in blocks of the genome."""
 
-    frequencies: Array
-    population: Array
-    unrelated: Array
-    fst: Array
+    frequencies: FloatArray
+    population: IntArray
+    unrelated: BoolArray
+    fst: FloatArray
     blocks: list[slice]
 
-    def members(self, number: int) -> Array:
+    def members(self, number: int) -> IntArray:
         return np.flatnonzero((self.population == number) & self.unrelated)
 
     @cached_property
-    def sizes(self) -> Array:
+    def sizes(self) -> IntArray:
         return np.bincount(self.population[self.unrelated], minlength=len(self.fst))
 
     @cached_property
-    def means(self) -> Array:
+    def means(self) -> FloatArray:
         sums = [self.frequencies[self.members(n)].sum(axis=0) for n in range(len(self.fst))]
         return np.asarray(np.array(sums) / self.sizes.clip(1)[:, None], np.float32)
 
-    def products(self, people: Array) -> Array:
+    def products(self, people: IntArray) -> FloatArray:
         """Each person times each mean without them, shape (blocks, people, populations)."""
         rows, own = self.frequencies[people], self.population[people]
         products = np.array([rows[:, b] @ self.means[:, b].T for b in self.blocks], float)
@@ -84,19 +86,19 @@ class _Comparison:
         return products
 
     @cached_property
-    def between(self) -> Array:
+    def between(self) -> FloatArray:
         """Products of the means, free of sampling noise: (blocks, populations, populations)."""
         sums = [self.products(self.members(n)).sum(axis=1) for n in range(len(self.fst))]
         return np.asarray(np.stack(sums, axis=1) / self.sizes.clip(1)[:, None])
 
     @cached_property
-    def f2(self) -> Array:
+    def f2(self) -> FloatArray:
         total = self.between.sum(axis=0)
         return np.asarray(
             np.maximum(total.diagonal()[:, None] + total.diagonal() - 2 * total, 1e-9)
         )
 
-    def positions(self, products: Array, start: int, end: int) -> Array:
+    def positions(self, products: FloatArray, start: int, end: int) -> FloatArray:
         """Each block's part of where people lie, from 0 at `start` to 1 at `end`."""
         origin = self.between[:, start, end] - self.between[:, start, start]
         along = products[..., end] - products[..., start] - origin[:, None]
@@ -129,7 +131,7 @@ class _Comparison:
         return list(distant[~(detour < _ON_THE_WAY * direct).any(axis=1)])
 
     def end_of_cline(
-        self, number: int, source: int, positions: Array, noise: float
+        self, number: int, source: int, positions: FloatArray, noise: float
     ) -> float | None:
         """Where an unadmixed member would lie, if members vary in their share of `source`."""
         spread = min(float(robust_spread(positions)), positions.std(ddof=1))
@@ -146,11 +148,11 @@ class _Comparison:
         f3, share = _f3_and_position(*groups)
         return float(end) if f3 < -share * (1 - share) / 2 else None
 
-    def estimates(self, number: int, people: Array) -> list[Admixture]:
+    def estimates(self, number: int, people: IntArray) -> list[Admixture]:
         """One for each possible source of foreign ancestry in a population's `people`."""
         products, counted, found = self.products(people), self.unrelated[people], []
 
-        def add(source: int, share: Array, is_sure: Array | bool = True) -> None:
+        def add(source: int, share: FloatArray, is_sure: BoolArray | bool = True) -> None:
             admixed = (share > ADMIXED_SHARE) & is_sure
             found.append(Admixture(share.clip(0, 1), np.full(len(share), source), admixed))
 
@@ -170,7 +172,11 @@ class _Comparison:
 
 
 def find_admixture(
-    frequencies: Array, population: Array, unrelated: Array, fst: Array, centimorgans: float
+    frequencies: FloatArray,
+    population: IntArray,
+    unrelated: BoolArray,
+    fst: FloatArray,
+    centimorgans: float,
 ) -> Admixture:
     """Estimate each person's ancestry from a distant population.
 

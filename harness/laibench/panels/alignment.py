@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, BoolArray, IntArray
 from laibench.core.errors import InputError, first_few
 from laibench.core.genotypes import Genotypes, pack, take_bits
 from laibench.core.sites import Sites, match_chromosomes
@@ -20,7 +20,7 @@ def _complement(bases: Array) -> Array:
     return np.asarray(_COMPLEMENT[bases.view(np.uint8)])
 
 
-def _same_places(model: Sites, cohort: Sites) -> tuple[Array, Array]:
+def _same_places(model: Sites, cohort: Sites) -> tuple[IntArray, IntArray]:
     number = match_chromosomes(cohort.chromosomes, model.chromosomes)[cohort.chromosome]
     places = model.chromosome * 2**40 + model.position, number * 2**40 + cohort.position
     _, in_model, in_cohort = np.intersect1d(*places, return_indices=True)
@@ -36,8 +36,8 @@ class Alignment:
 
     cohort: Cohort
     sites: Sites
-    source: Array
-    swapped: Array
+    source: IntArray
+    swapped: BoolArray
     chromosomes: list[int]
     counts: dict[str, int]
 
@@ -47,7 +47,7 @@ class Alignment:
         ours, theirs = _same_places(sites, cohort.sites)
         ref, alt = cohort.sites.ref[theirs], cohort.sites.alt[theirs]
 
-        def reads_as(first: Array, second: Array) -> Array:
+        def reads_as(first: Array, second: Array) -> BoolArray:
             return np.asarray((ref == first) & ((alt == second) | (alt == NO_ALT.encode())))
 
         alleles = sites.ref[ours], sites.alt[ours]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias, Union
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import Array, IntArray
 from laibench.core.errors import InputError
 from laibench.core.genotypes import MISSING, Genotypes
 from laibench.core.sites import Contigs, Sites
@@ -48,7 +48,7 @@ class _InMemory:
         self.contigs = self.sites.extents()
         self._genotypes = genotypes
 
-    def fetch(self, people: slice | None = None, index: Array | None = None) -> Genotypes:
+    def fetch(self, people: slice | None = None, index: IntArray | None = None) -> Genotypes:
         whole, people = self._genotypes, people or slice(0, len(self.samples))
         # Views, since `infer` fetches once for every chromosome of every batch.
         rows = slice(2 * people.start, 2 * people.stop)
@@ -60,8 +60,8 @@ class _InMemory:
 
 
 def genotypes_from_arrays(
-    alleles: Array,
-    positions: Array,
+    alleles: IntArray,
+    positions: IntArray,
     samples: Sequence[str],
     chromosome: str = "1",
     phased: bool = True,

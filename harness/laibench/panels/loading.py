@@ -10,7 +10,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array, run_starts
+from laibench.core.arrays import IntArray, run_starts
 from laibench.core.errors import InputError, first_few, unknown
 from laibench.core.fst import allele_counts
 from laibench.core.panel import Panel
@@ -100,7 +100,7 @@ def _chosen_labels(request: PanelRequest, given: Labels) -> tuple[dict[str, str]
     return labels, parents
 
 
-def _commonest_per_interval(panel: Panel, interval_cm: float) -> Array:
+def _commonest_per_interval(panel: Panel, interval_cm: float) -> IntArray:
     sites = panel.genotypes.sites
     alt, called = np.sum(allele_counts(panel), axis=1)
     interval = sites.cm // interval_cm

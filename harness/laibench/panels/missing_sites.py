@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, IntArray
 from laibench.core.errors import InputError
 from laibench.core.fst import allele_counts
 from laibench.core.panel import Panel
@@ -17,7 +17,7 @@ _FEWEST_ALLELES, _FEWEST_FILLED, _LEAST_FILLED_SHARE = 10, 30, 0.08
 _FILLED_EXCESS = 5
 
 
-def _lacking(called: Array, alleles: Array) -> Array:
+def _lacking(called: IntArray, alleles: IntArray) -> BoolArray:
     """Whether each population lacks each site, from its called and its total `alleles`."""
     usual = called.mean(axis=1, keepdims=True)
     # A person's two alleles go missing together, which doubles the variance.
@@ -26,7 +26,7 @@ def _lacking(called: Array, alleles: Array) -> Array:
     return np.asarray(few | (called == 0))
 
 
-def _refuse_filled(panel: Panel, alt: Array, called: Array, where: str) -> None:
+def _refuse_filled(panel: Panel, alt: IntArray, called: IntArray, where: str) -> None:
     """Refuse a population with a heap of sites that are all REF, though common in the others."""
     low, high = _MAJOR_FREQUENCIES
     all_alt, all_called = alt.sum(axis=0), called.sum(axis=0)
@@ -44,7 +44,7 @@ def _refuse_filled(panel: Panel, alt: Array, called: Array, where: str) -> None:
             )
 
 
-def sites_in_every_population(panel: Panel, where: str) -> Array:
+def sites_in_every_population(panel: Panel, where: str) -> IntArray:
     """The indices of the sites that no population lacks.
 
     A method would fill the others in, and then tell the populations apart by the filling.

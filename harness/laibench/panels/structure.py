@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import BoolArray, FloatArray, IntArray
 from laibench.core.fst import allele_counts, fst_clusters
 from laibench.core.panel import Panel
 from laibench.panels.admixture import robust_spread
@@ -27,7 +27,7 @@ _NEIGHBOURS = 10
 _REGION_FST = 0.035
 
 
-def common_frequencies(panel: Panel) -> tuple[Array, Array]:
+def common_frequencies(panel: Panel) -> tuple[FloatArray, FloatArray]:
     """Genotypes at evenly spread common sites.
 
     A missing genotype is its population's mean: the panel's would make a person look admixed.
@@ -53,7 +53,9 @@ def common_frequencies(panel: Panel) -> tuple[Array, Array]:
     return frequencies, overall
 
 
-def principal_components(frequencies: Array, overall: Array, unrelated: Array) -> Array:
+def principal_components(
+    frequencies: FloatArray, overall: FloatArray, unrelated: BoolArray
+) -> FloatArray:
     """Everybody on the components of the `unrelated`. A family would take one for itself."""
     standardised = frequencies / np.sqrt(overall * (1 - overall) / 2).clip(1e-3)
     fitted = standardised[unrelated]
@@ -61,7 +63,7 @@ def principal_components(frequencies: Array, overall: Array, unrelated: Array) -
     return np.asarray(pca.fit(fitted).transform(standardised))
 
 
-def pca_outliers(components: Array, population: Array) -> Array:
+def pca_outliers(components: FloatArray, population: IntArray) -> BoolArray:
     """People far from their own population's median, on a component that is more than noise."""
     numbers, population = np.unique(population, return_inverse=True)
     members = np.arange(len(numbers))[:, None] == population
@@ -80,7 +82,7 @@ def pca_outliers(components: Array, population: Array) -> Array:
     return np.asarray((is_far & are_few[population] & shows_structure).any(axis=1))
 
 
-def umap_embedding(components: Array) -> Array | None:
+def umap_embedding(components: FloatArray) -> FloatArray | None:
     """None with too few people. It needs the `umap` extra, which compiles for a while each run."""
     if len(components) <= 2 * _NEIGHBOURS:
         return None
@@ -90,14 +92,14 @@ def umap_embedding(components: Array) -> Array | None:
         return np.asarray(umap.UMAP(random_state=0, n_jobs=1).fit_transform(components))
 
 
-def umap_outliers(embedding: Array, population: Array, fst: Array) -> Array:
+def umap_outliers(embedding: FloatArray, population: IntArray, fst: FloatArray) -> BoolArray:
     """People whose nearest neighbours are all of populations clearly unlike their own."""
     neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(embedding).kneighbors()[1]
     is_apart = (fst[population[:, None], population[neighbours]] > 0.01).all(axis=1)
     return np.asarray(is_apart & (np.bincount(population)[population] > 1))
 
 
-def suggested_regions(panel: Panel, fst: Array) -> dict[str, str]:
+def suggested_regions(panel: Panel, fst: FloatArray) -> dict[str, str]:
     """Average-linkage clusters on Fst. A cluster keeps the name of a region that it matches."""
     cluster, given = fst_clusters(fst, _REGION_FST), panel.hierarchy.parents
     region_sizes = Counter(given.values())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import Array
+from laibench.core.arrays import IntArray
 from laibench.core.calls import Calls
 from laibench.core.fst import hudson_fst
 from laibench.core.hierarchy import Hierarchy
@@ -36,7 +36,7 @@ def _everybody(batches: Sequence[dict[str, Any]]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _cohorts(people: pd.DataFrame) -> Iterator[tuple[dict[str, Any], Array, bool]]:
+def _cohorts(people: pd.DataFrame) -> Iterator[tuple[dict[str, Any], IntArray, bool]]:
     """Each design, then each admixture level: its columns, its people, and if it is a level."""
     levelled = people.assign(queries=people["queries"] + " " + people["level"])[
         people["level"] != ""
