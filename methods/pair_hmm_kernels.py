@@ -18,7 +18,7 @@ STARTS, STAYS, LEAVES, ENTERS = range(4)
 
 
 @kernel
-def _factorise(
+def _factorise_step(
     on_change: Any, on_stay: Any, prior: Any, leave: Any, diagonal: Any, enter: Any
 ) -> None:
     for h in range(2):
@@ -30,7 +30,7 @@ def _factorise(
 
 
 @kernel
-def _project(pairs: Any, weights: Any, sums: Any) -> Any:
+def _marginal_sums(pairs: Any, weights: Any, sums: Any) -> Any:
     """Fill `sums` with the row and column sums under the other haplotype's `weights`.
 
     Returns the sum under both.
@@ -49,10 +49,10 @@ def _project(pairs: Any, weights: Any, sums: Any) -> Any:
 
 
 @kernel
-def _advance(
+def _advance_pairs(
     pairs: Any, sums: Any, both: Any, diagonal: Any, chance: Any, landing: Any, out: Any
 ) -> Any:
-    """One step in either direction, from `_project`'s results. Returns the sum of `out`."""
+    """One step in either direction, from `_marginal_sums`'s results. Returns the sum of `out`."""
     stay, switch, total = chance[0], chance[1], splat(0)
     for j in range(len(pairs)):
         sums[2, j] = stay * diagonal[0, 1, j] * sums[1, j] + switch * diagonal[1, 1, j] * sums[0, j]
@@ -71,7 +71,7 @@ def _advance(
 
 
 @kernel
-def _through_diagonal(
+def _staying_weights(
     before: Any, after: Any, sums: Any, later_sums: Any, diagonal: Any, through: Any
 ) -> None:
     """`through[s, h, y]`: the weight of paths on which haplotype h keeps y, bar its own factor."""
@@ -92,7 +92,7 @@ def _through_diagonal(
 
 
 @kernel
-def _into_posterior(forward: Any, backward: Any, scale: Any, occupancy: Any) -> None:
+def _to_posterior(forward: Any, backward: Any, scale: Any, occupancy: Any) -> None:
     """Turn `forward` into the posterior, and count the haplotypes in each population."""
     for j in range(len(forward)):
         occupancy[j] = splat(0)
@@ -157,10 +157,10 @@ def forward_backward(
                     total += pairs[w, i, j]
             mass[w] = total
         else:
-            _factorise(on_change[w], on_stay[w], prior, leave, diagonal, enter)
+            _factorise_step(on_change[w], on_stay[w], prior, leave, diagonal, enter)
             chance[0], chance[1] = (1 - switch) / mass[w - 1], switch / mass[w - 1]
-            both = _project(pairs[w - 1], leaves, sums)
-            mass[w] = _advance(pairs[w - 1], sums, both, diagonal, chance, enter, pairs[w])
+            both = _marginal_sums(pairs[w - 1], leaves, sums)
+            mass[w] = _advance_pairs(pairs[w - 1], sums, both, diagonal, chance, enter, pairs[w])
 
     for w in range(windows - 1, -1, -1):
         after, now, earlier = backward[w % 2], occupancy[w % 2], occupancy[1 - w % 2]
@@ -168,16 +168,19 @@ def forward_backward(
             for i in range(count):
                 for j in range(count):
                     after[i, j] = splat(1)
-            _into_posterior(pairs[w], after, 1 / mass[w], now)
+            _to_posterior(pairs[w], after, 1 / mass[w], now)
         if opens_chromosome[w]:
             for y in range(count):
                 counts[STARTS, y] += now[y]
             continue
-        _factorise(on_change[w], on_stay[w], prior, leave, diagonal, enter)
+        _factorise_step(on_change[w], on_stay[w], prior, leave, diagonal, enter)
         chance[0], chance[1] = (1 - switch) / mass[w], switch / mass[w]
         scale = 1 / mass[w - 1]
-        both, later_both = _project(pairs[w - 1], leaves, sums), _project(after, enter, later_sums)
-        _through_diagonal(pairs[w - 1], after, sums, later_sums, diagonal, through)
+        both, later_both = (
+            _marginal_sums(pairs[w - 1], leaves, sums),
+            _marginal_sums(after, enter, later_sums),
+        )
+        _staying_weights(pairs[w - 1], after, sums, later_sums, diagonal, through)
         switched = both * later_both
         for y in range(count):
             switched += diagonal[1, 0, y] * through[1, 0, y]
@@ -185,8 +188,8 @@ def forward_backward(
             # Going backwards, a switch exchanges the two haplotypes' diagonals.
             diagonal[1, 0, y], diagonal[1, 1, y] = diagonal[1, 1, y], diagonal[1, 0, y]
         lanes(switches)[0] += switched * chance[1] * scale
-        _advance(after, later_sums, later_both, diagonal, chance, leaves, backward[1 - w % 2])
-        _into_posterior(pairs[w - 1], backward[1 - w % 2], scale, earlier)
+        _advance_pairs(after, later_sums, later_both, diagonal, chance, leaves, backward[1 - w % 2])
+        _to_posterior(pairs[w - 1], backward[1 - w % 2], scale, earlier)
         for y in range(count):
             stays = splat(0)
             for s in range(2):

@@ -66,7 +66,7 @@ _FITS = _fit_table()
 
 
 @kernel
-def _fit_every_lane(genotype: IntArray, haploid: bool, fits: Any) -> None:
+def _fitting_dosages(genotype: IntArray, haploid: bool, fits: Any) -> None:
     for site in range(len(fits)):
         for dosage in range(3):
             fits[site, dosage] = splat(
@@ -75,7 +75,7 @@ def _fit_every_lane(genotype: IntArray, haploid: bool, fits: Any) -> None:
 
 
 @inlined
-def _threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> Any:
+def _trim_threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> Any:
     """TRIM's cut-off: the states below it hold less than `trim` of any lane's mass."""
     threshold = np.float32(trim / (stop - first) + 1e3 * _TINY)
     while stop - first > MOST_STATES:
@@ -101,7 +101,7 @@ def _find_slot(slot: UIntArray, nodes: UIntArray, a: Any, b: Any, first: Any, st
 
 
 @kernel
-def forward_backward(
+def graph_forward_backward(
     levels: IntArray,
     child: IntArray,
     chance: FloatArray,
@@ -123,7 +123,7 @@ def forward_backward(
     for site in range(sites):
         fit0, fit1, fit2 = fits[site, 0], fits[site, 2 if haploid else 1], fits[site, 2]
         total, base, next_first = splat(_TINY), np.uint32(levels[site]), states
-        threshold = _threshold(forward, bounds[site], bounds[site + 1], scale, trim)
+        threshold = _trim_threshold(forward, bounds[site], bounds[site + 1], scale, trim)
         for state in range(bounds[site], bounds[site + 1]):
             mass = forward[state] * scale
             if not any_above(mass, threshold):
@@ -199,7 +199,7 @@ def annotate(
                 first, second = genotype[0, site] | hide, genotype[1 - haploid, site] | hide
                 for dosage in range(3):
                     fits[site, dosage, lane] = _FITS[first, second, dosage]
-        forward_backward(levels, child, chance, lanes(fits), haploid, trim, work)
+        graph_forward_backward(levels, child, chance, lanes(fits), haploid, trim, work)
         weight = lanes(share)[0]
         for level in range(1, sites + 1):
             base = np.uint32(levels[level] - 1)
@@ -241,8 +241,8 @@ def likelihoods(
     ratio_lanes, out = lanes(ratios.reshape(2, blocks, LANES)), lanes(out_lanes)
     bounds, nodes, posteriors = work.bounds, work.nodes, work.posterior
     for person in range(len(genotypes)):
-        _fit_every_lane(genotypes[person], haploid, fits)
-        forward_backward(levels, child, chance, fits, haploid, trim, work)
+        _fitting_dosages(genotypes[person], haploid, fits)
+        graph_forward_backward(levels, child, chance, fits, haploid, trim, work)
         for level in range(1, sites + 1):
             base = np.uint32(levels[level] - 1)
             for state in range(bounds[level], bounds[level + 1]):
@@ -278,8 +278,8 @@ def sample_phase(
     haploid = sites < 0
     for person in range(people):
         genotype = genotypes[person]
-        _fit_every_lane(genotype, haploid, fits)
-        forward_backward(levels, child, chance, fits, haploid, trim, work)
+        _fitting_dosages(genotype, haploid, fits)
+        graph_forward_backward(levels, child, chance, fits, haploid, trim, work)
         u = v = 0
         for site in range(sites):
             for both in range(4):

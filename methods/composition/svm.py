@@ -49,7 +49,7 @@ def _centre(gram: Array) -> tuple[Array, float]:
 
 
 @inlined
-def _apply(gram: Array, rows: Array, steps: Any, margins: Any) -> None:
+def _update_margins(gram: Array, rows: Array, steps: Any, margins: Any) -> None:
     a, b, c, d = gram[rows[0]], gram[rows[1]], gram[rows[2]], gram[rows[3]]
     by_a, by_b, by_c, by_d = steps[0], steps[1], steps[2], steps[3]
     for j in range(len(gram)):
@@ -94,7 +94,7 @@ def _descend(
                 rows[waiting], steps[waiting], waiting = i, step, (waiting + 1) % _ROWS
                 order[active], active = i, active + 1
                 if not waiting:
-                    _apply(gram, rows, steps, margins)
+                    _update_margins(gram, rows, steps, margins)
         drift = total * penalty
         bias += drift * (_BIAS_STEP * visited / count)
         if everybody and not (active or any_above(drift * drift, tolerance**2)):
