@@ -6,14 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import (
-    Array,
-    BoolArray,
-    FloatArray,
-    IntArray,
-    normalised,
-    slices,
-)
+from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, normalised, slices
 from laibench.methods.pair_hmm_kernels import ENTERS, LEAVES, STARTS, STAYS, forward_backward
 from laibench.methods.simd import LANES
 from laibench.runtime.parallel import parallel_map

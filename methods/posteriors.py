@@ -2,13 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import (
-    Array,
-    Arrays,
-    FloatArray,
-    IntArray,
-    normalised,
-)
+from laibench.core.arrays import Array, Arrays, FloatArray, IntArray, normalised
 from laibench.core.calls import Calls
 from laibench.core.gaps import LEAST_CALLED
 from laibench.methods.protocol import Layout

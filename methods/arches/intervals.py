@@ -7,11 +7,7 @@ the estimate could have leaked in or out, then is scaled until 90% of bred peopl
 
 import numpy as np
 
-from laibench.core.arrays import (
-    Arrays,
-    FloatArray,
-    normalised,
-)
+from laibench.core.arrays import Arrays, FloatArray, normalised
 from laibench.core.calls import INTERVAL_LEVEL, NOTABLE_SHARE
 
 _TAILS = ((1 - INTERVAL_LEVEL) / 2, (1 + INTERVAL_LEVEL) / 2)

@@ -6,14 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import (
-    Array,
-    BoolArray,
-    FloatArray,
-    IntArray,
-    normalised,
-    sum_by,
-)
+from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, normalised, sum_by
 
 NO_CALL = -1
 # A window at level n has about n tenths of its alleles missing.

@@ -9,15 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laibench.core.arrays import (
-    Arrays,
-    BoolArray,
-    FloatArray,
-    IntArray,
-    normalised,
-    slices,
-    sum_by,
-)
+from laibench.core.arrays import Arrays, BoolArray, FloatArray, IntArray, normalised, slices, sum_by
 from laibench.genetics.pairs import changes_between
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pair_hmm import Smoother, Transitions

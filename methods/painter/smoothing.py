@@ -5,12 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import digamma
 
-from laibench.core.arrays import (
-    Array,
-    Arrays,
-    BoolArray,
-    normalised,
-)
+from laibench.core.arrays import Array, Arrays, BoolArray, normalised
 from laibench.methods.painter.scorer import Scorer, emissions
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_batches, maximise

@@ -69,16 +69,18 @@ class Screening:
         """Whether each person has any of `flags`."""
         return np.array([not set(own).isdisjoint(flags) for own in self.flags])
 
+    def _joined_flags(self) -> tuple[str, ...]:
+        return tuple(map("; ".join, self.flags))
+
     def apply_to(self, calls: Calls) -> Calls:
         """The same people's calls, with their gaps, flags and poor fits."""
-        flags = tuple(map("; ".join, self.flags))
+        flags = self._joined_flags()
         return replace(calls, flags=flags, poor_fit=self.has(POOR_FIT)).with_gaps(self.gaps)
 
     def to_frame(self) -> pd.DataFrame:
         """The rows of people.tsv."""
         columns = {"sample": self.samples, "missing": self.missing, "fit": self.fit}
-        flags = ["; ".join(own) for own in self.flags]
-        return pd.DataFrame(columns | {"flag": flags, "match": self.match})
+        return pd.DataFrame(columns | {"flag": self._joined_flags(), "match": self.match})
 
 
 class ChromosomeSummary(NamedTuple):

@@ -6,14 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from laibench.core.arrays import (
-    Array,
-    BoolArray,
-    FloatArray,
-    IntArray,
-    normalised,
-    sum_by,
-)
+from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, normalised, sum_by
 from laibench.core.gaps import sites_with_data
 from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.records import record
