@@ -127,10 +127,31 @@ def _to_format_4(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
     return _repainted(header, parts) if header.method == "painter" else (header, parts)
 
 
+def _composition_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
+    return header, parts
+
+
+def _arches_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
+    return header, parts
+
+
+def _painter_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
+    return header, parts
+
+
+_TO_FORMAT_5 = {
+    "composition": _composition_to_format_5,
+    "arches": _arches_to_format_5,
+    "painter": _painter_to_format_5,
+}
+
+
 def migrated(version: int, header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
     """A model stored in format `version`, as the current format has it."""
     if version < 3:
         header, parts = _to_format_3(header, parts)
     if version < 4:
         header, parts = _to_format_4(header, parts)
+    if version < 5 and header.method in _TO_FORMAT_5:
+        header, parts = _TO_FORMAT_5[header.method](header, parts)
     return header, parts

@@ -27,7 +27,7 @@ from laibench.methods.screening.profile import profile_panel
 from laibench.methods.screening.screener import Screener, Screening
 from laibench.methods.settings import MethodSettings, Stage
 
-MODEL_FORMAT = 4
+MODEL_FORMAT = 5
 _KIND = "model"
 _PARTS, _HEADER = range(2)
 

@@ -10,6 +10,8 @@ from laibench.evaluate.regression import Baseline
 from tests.toys import unphased
 
 STORED = Path(__file__).parents[1] / "data" / "format1"
+# The people whom the models of formats 3 and 4 called, and their truth.
+ADMIXED = STORED.with_name("format3")
 
 
 @pytest.mark.parametrize("method", ["composition", "arches", "painter"])
@@ -32,14 +34,26 @@ def test_a_painter_of_format_2_gives_the_calls_that_it_gave():
 
 
 @pytest.mark.parametrize("method", ["composition", "arches", "painter"])
-def test_a_model_of_format_3_calls_as_accurately_as_it_did(method):
-    folder = STORED.with_name("format3")
-    calls = api.infer(folder / f"{method}.model", query=folder / "query.vcf.gz").tracts
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_stored_model_calls_as_accurately_as_it_did(version, method):
+    folder = STORED.with_name(f"format{version}")
+    calls = api.infer(folder / f"{method}.model", query=ADMIXED / "query.vcf.gz").tracts
     now, then = (
-        api.score(truth=folder / "truth.tsv", calls=each)["diploid_concordance"]
+        api.score(truth=ADMIXED / "truth.tsv", calls=each)["diploid_concordance"]
         for each in (calls, folder / f"{method}.tsv")
     )
     assert now >= then
+
+
+@pytest.mark.parametrize("method", ["composition", "arches", "painter"])
+def test_a_model_of_format_4_calls_the_same_once_saved_again(method, tmp_path):
+    old = api.load_model(STORED.with_name("format4") / f"{method}.model")
+    old.save(tmp_path / "new.model")
+    before, after = (
+        api.infer(model, query=ADMIXED / "query.vcf.gz").tracts
+        for model in (old, tmp_path / "new.model")
+    )
+    assert before.equals(after)
 
 
 @pytest.mark.parametrize("method", ["composition", "painter"])
