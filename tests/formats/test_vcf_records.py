@@ -107,14 +107,11 @@ def test_undeclared_contigs_lose_and_repeat_no_record(vcf):
     assert sites.extents() == dict.fromkeys(names, (1, 2))
 
 
-def test_leading_phase_marks_are_read_or_named(vcf):
-    """htslib reads them from version 1.22, which not every cyvcf2 is built with."""
-    try:
-        genotypes = read_vcf(vcf([record(1, calls="|0|1 |1|0")], version="4.4"))
-    except InputError as error:
-        assert "leading phase marks" in str(error)  # noqa: PT017
-    else:
-        assert genotypes.alleles().ravel().tolist() == [0, 1, 1, 0]
+def test_leading_phase_marks_are_read_from_version_4_4_and_named_before_it(vcf):
+    records = [record(1, calls="|0|1 |1|0")]
+    assert read_vcf(vcf(records, version="4.4")).alleles().ravel().tolist() == [0, 1, 1, 0]
+    with pytest.raises(InputError, match="leading phase marks"):
+        read_vcf(vcf(records))
 
 
 def test_alleles_coded_as_numbers_are_named(vcf):
@@ -151,6 +148,7 @@ def test_blank_lines_at_the_end_are_harmless(vcf):
     ("line", "cause"),
     [
         ("\n", "blank"),
+        (record(1, 2, calls="0|1 0|1 1|1"), "more calls than the header has samples"),
         (record(1, 2).replace("\n", " \n"), "ends in a space"),
         (record(1, 2).replace("\t", " "), "separated by spaces"),
     ],

@@ -13,6 +13,8 @@ from laibench.core.sites import Sites
 
 MISSING = -1
 _CELLS_AT_ONCE = 2**24
+# Neighbouring columns are quicker to copy together than to pick, from about this many.
+_LONG_RUN = 32
 
 
 def pack(flags: Array) -> UIntArray:
@@ -35,14 +37,20 @@ def as_words(bits: UIntArray, dtype: type[np.unsignedinteger]) -> UIntArray:
 def take_bits(bits: UIntArray, columns: IntArray | slice) -> UIntArray:
     """Packed rows cut down to `columns`, without unpacking all the rows at once."""
     if isinstance(columns, slice):
-        span, within = columns, None
+        span, within = columns, np.arange(columns.stop - columns.start)
     else:
         span = slice(int(columns.min()), int(columns.max()) + 1)
         within = columns - span.start
+    breaks = np.flatnonzero(np.diff(within) != 1) + 1
+    runs = np.split(within, breaks) if _LONG_RUN * len(breaks) < len(within) else None
     taken = []
     for rows in slices(len(bits), _CELLS_AT_ONCE // (span.stop - span.start) + 1):
         flags = unpack(bits[rows], span)
-        taken.append(pack(flags if within is None else flags.take(within, axis=1)))
+        if runs is None:
+            taken.append(pack(flags.take(within, axis=1)))
+        else:
+            parts = [flags[:, run[0] : run[-1] + 1] for run in runs]
+            taken.append(pack(np.hstack(parts) if len(parts) > 1 else parts[0]))
     return np.concatenate(taken)
 
 

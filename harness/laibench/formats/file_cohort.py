@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, BoolArray, IntArray, UIntArray, run_starts
+from laibench.core.arrays import Array, BoolArray, IntArray, UIntArray, ranks_within, run_starts
 from laibench.core.errors import InputError, first_few
-from laibench.core.genotypes import Genotypes, take_bits
+from laibench.core.genotypes import Genotypes, pack, take_bits
 from laibench.core.sites import (
     HEMIZYGOUS_BP,
     PSEUDOAUTOSOMAL_KEYS,
@@ -36,26 +36,25 @@ from laibench.runtime.parallel import parallel_map
 from laibench.runtime.progress import log
 
 _NO_AUTOSOME = "not on an autosome"
+# A fetch reads every block, so a haplotype has at least this many bytes in one.
+_LEAST_BLOCK_WIDTH = 64
+
+
+class _SiteRun(NamedTuple):
+    """The sites of one `Snps`, whose bits fill whole bytes of the spool."""
+
+    contig: str
+    position: IntArray
+    ref: Array
+    alt: Array
 
 
 @dataclass
 class _File(Tally):
     """What one file held. A block is (bytes a haplotype, offset of ALT bits, of missing bits)."""
 
-    sites: list[tuple[str, int, str, str]] = field(default_factory=list)
+    sites: list[_SiteRun] = field(default_factory=list)
     blocks: list[tuple[int, int, int | None]] = field(default_factory=list)
-    block_sizes: list[int] = field(default_factory=list)
-
-
-def _pack_sites(flags: BoolArray) -> UIntArray:
-    """Flags of shape (sites, haplotypes) as packed rows, one a haplotype."""
-    if padding := -len(flags) % 8:
-        flags = np.pad(flags, ((0, padding), (0, 0)))
-    bits = flags.view(np.uint8).reshape(-1, 8, flags.shape[1])
-    packed = bits[:, 0].copy()
-    for bit in range(1, 8):
-        packed |= bits[:, bit] * np.uint8(1 << bit)
-    return np.ascontiguousarray(packed.T)
 
 
 def _join_contigs(files: list[_File]) -> Contigs:
@@ -184,14 +183,19 @@ class FileCohort:
                 "other chromosomes of the same people; join other people with `bcftools merge`."
             )
         order = np.array([column[sample] for sample in self.samples])
-        file = _File()
+        file, waiting = _File(), list[Snps]()
         for snps in source.snps(self._reason_to_skip, file):
-            file.sites += [(snps.contig, *site) for site in snps.sites]
-            file.blocks.append(self._store(source.path, snps, order))
-            if chromosome_key(snps.contig) in self._sex_codes:
-                haploid = (snps.calls[..., 0] >= 0) & (snps.calls[..., 1] < 0)
+            file.sites.append(_SiteRun(snps.contig, snps.position, snps.ref, snps.alt))
+            self._note_phase(snps, order)
+            if chromosome_key(snps.contig) in self._sex_codes and snps.missing_bits is not None:
+                haploid = ~snps.missing_bits[:, 0] & snps.missing_bits[:, 1]
                 file.haploid_on_sex_codes |= bool(haploid.any())
-            file.block_sizes.append(len(snps.sites))
+            waiting.append(snps)
+            if sum(each.alt_bits.shape[2] for each in waiting) >= _LEAST_BLOCK_WIDTH:
+                file.blocks.append(self._store(waiting, order))
+                waiting = []
+        if waiting:
+            file.blocks.append(self._store(waiting, order))
         sexes = source.sexes[order]
         with self._lock:
             self._in_phase_sets |= np.isin(order, file.in_phase_sets)
@@ -203,63 +207,67 @@ class FileCohort:
             self.stated_sexes |= sexes
         return file
 
-    def _store(self, path: Path, snps: Snps, order: IntArray) -> tuple[int, int, int | None]:
-        calls = snps.calls
-        if calls.max() > 1:
-            raise InputError(f"{path}: a genotype names an allele that its record does not list.")
-        first, second, is_phased = (np.ascontiguousarray(calls[..., at]) for at in range(3))
-        in_no_order = (first + second == 1) & (is_phased == 0)
+    def _note_phase(self, snps: Snps, order: IntArray) -> None:
+        if (unordered := snps.unordered_bits) is None:
+            return
         # Whom these calls leave unphased, if on an autosome; on X; and on the X of a man.
         unphased = np.zeros((3, len(order)), bool)
         if self._is_part_of_x(chromosome_key(snps.contig)):
-            at = np.array([site[0] for site in snps.sites])
+            at = snps.position
             stray = np.any([(a <= at) & (at <= b) for a, b in HEMIZYGOUS_BP.values()], axis=0)
-            unphased[1:] = in_no_order.any(axis=0), in_no_order[~stray].any(axis=0)
+            unphased[1:] = unordered.any(axis=1), (unordered & pack(~stray[None])).any(axis=1)
         else:
-            unphased[0] = in_no_order.any(axis=0)
-
-        def packed(first_flags: BoolArray, second_flags: BoolArray) -> bytes:
-            pair = _pack_sites(first_flags)[order], _pack_sites(second_flags)[order]
-            return np.stack(pair, axis=1).tobytes()
-
-        alt = packed(first > 0, second > 0)
-        missing = packed(first < 0, second < 0) if calls.min() < 0 else b""
+            unphased[0] = unordered.any(axis=1)
         with self._lock:
             self._unphased |= unphased[:, order]
+
+    def _store(self, parts: list[Snps], order: IntArray) -> tuple[int, int, int | None]:
+        def joined(bits: list[UIntArray]) -> bytes:
+            return np.concatenate(bits, axis=2)[order].tobytes()
+
+        alt, missing = joined([part.alt_bits for part in parts]), b""
+        if any(part.missing_bits is not None for part in parts):
+            missing = joined(
+                [0 * p.alt_bits if p.missing_bits is None else p.missing_bits for p in parts]
+            )
+        with self._lock:
             offset = self._spool.tell()
             self._spool.write(alt + missing)
-        return -(-len(calls) // 8), offset, offset + len(alt) if missing else None
+        return len(alt) // (2 * len(order)), offset, offset + len(alt) if missing else None
 
-    def _joined_x(self, names: Array, position: IntArray) -> tuple[Array, BoolArray, str]:
-        """The sites' contigs with the parts of X under one name, who is kept, and that name.
+    def _joined_x(self, runs: list[_SiteRun], position: IntArray) -> tuple[Array, BoolArray, str]:
+        """The runs' contigs with the parts of X under one name, the sites kept, and that name.
 
         A pseudoautosomal contig's sites are kept where they lie beyond the rest of X.
         """
+        names, sizes = np.array([run.contig for run in runs]), [len(run.position) for run in runs]
         keys = {name: chromosome_key(name) for name in self.contigs}
         parts = [name for name, key in keys.items() if self._is_part_of_x(key)]
-        on_x = np.isin(names, parts)
-        inner = np.isin(names, [name for name in parts if keys[name] in X_KEYS])
+        is_part = np.isin(names, parts)
+        is_inner = np.isin(names, [name for name in parts if keys[name] in X_KEYS])
+        on_x, inner = is_part.repeat(sizes), is_inner.repeat(sizes)
         if not inner.any():
             return names, ~on_x, ""
-        name = str(names[inner.argmax()])
+        name = str(names[is_inner.argmax()])
         beyond = (position < position[inner].min()) | (position > position[inner].max())
-        return np.where(on_x, name, names), ~on_x | inner | beyond, name
+        return np.where(is_part, name, names), ~on_x | inner | beyond, name
 
     def _index_sites(self, files: list[_File]) -> tuple[Sites, IntArray]:
         """The sites in genome order, and the column of the spool that holds each."""
-        listed = [site for file in files for site in file.sites]
-        if not listed:
+        runs = [run for file in files for run in file.sites]
+        if not runs:
             raise self._nothing_usable()
-        sizes = [size for file in files for size in file.block_sizes]
-        offsets = [0, *8 * self._block_ends[:-1]]
-        columns = np.concatenate([at + np.arange(n) for at, n in zip(offsets, sizes, strict=True)])
-        names, position, ref, alt = (np.array(values) for values in zip(*listed, strict=True))
-        names, kept, x = self._joined_x(names, position)
+        position, ref, alt = map(np.concatenate, [*zip(*runs, strict=True)][1:])
+        position, sizes = position.astype(np.int64), np.array([len(run.position) for run in runs])
+        padded = -(-sizes // 8) * 8
+        columns = (np.cumsum(padded) - padded).repeat(sizes) + ranks_within(sizes)
+        names, kept, x = self._joined_x(runs, position)
         spellings, spelling = np.unique(names, return_inverse=True)
         by_key = {chromosome_key(name): name for name in spellings.tolist()}
         chromosomes = natural_order(by_key.values())
         rank = {chromosome_key(name): number for number, name in enumerate(chromosomes)}
         chromosome = np.array([rank[chromosome_key(name)] for name in spellings])[spelling]
+        chromosome = chromosome.repeat(sizes)
         order = np.lexsort((position, chromosome))
         starts = run_starts(chromosome[order], position[order])
         alone = np.flatnonzero(starts & np.roll(starts, -1) & kept[order])
@@ -274,8 +282,8 @@ class FileCohort:
             np.concatenate([[0], np.cumsum(np.bincount(chromosome))]),
             position[order],
             np.zeros(len(order)),
-            ref[order].astype("S1"),
-            alt[order].astype("S1"),
+            ref[order],
+            alt[order],
         )
         sites = sites.with_x(x) if x else sites
         return sites.take(alone), columns[order[alone]]

@@ -17,7 +17,8 @@ from laibench.formats.codes import NO_CALL, code_numbers, list_codes, parse_code
 from laibench.formats.markers import Marker, marker_blocks
 from laibench.formats.table import tidy
 from laibench.formats.tracts import checked_tracts
-from laibench.formats.vcf_records import open_vcf, records, text_lines
+from laibench.formats.vcf_lines import text_lines
+from laibench.formats.vcf_records import open_vcf, records
 from laibench.formats.vcf_writer import GT_HEADER, genotype_cells, write_records
 
 _FIELDS, _POSTERIOR_FIELDS = ("AN1", "AN2"), ("ANP1", "ANP2")

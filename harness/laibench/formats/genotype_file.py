@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol, Self, TypeAlias
 
 import numpy as np
 
-from laibench.core.arrays import IntArray
+from laibench.core.arrays import Array, BoolArray, IntArray, UIntArray
 from laibench.core.sites import Contigs
 
 NO_ALT = "."
@@ -20,26 +20,78 @@ _CALLS_IN_A_BLOCK = 2**20
 SkipRule: TypeAlias = Callable[[str], str | None]
 
 
+def _pack_sites(flags: BoolArray) -> UIntArray:
+    """Flags of shape (sites, people) as packed rows, one a person."""
+    if padding := -len(flags) % 8:
+        flags = np.pad(flags, ((0, padding), (0, 0)))
+    bits = flags.view(np.uint8).reshape(-1, 8, flags.shape[1])
+    packed = bits[:, 0].copy()
+    for bit in range(1, 8):
+        packed |= bits[:, bit] * np.uint8(1 << bit)
+    return np.ascontiguousarray(packed.T)
+
+
+def _pack_pairs(first: BoolArray, second: BoolArray) -> UIntArray:
+    return np.stack([_pack_sites(first), _pack_sites(second)], axis=1)
+
+
 @dataclass(frozen=True)
 class Snps:
-    """Some biallelic SNPs of one contig, each a position, REF and ALT.
+    """Some biallelic SNPs of one contig, with their calls as packed flags.
 
-    `calls` is int8 of shape (sites, people, 3): two alleles, negative if missing, and a phase flag.
+    alt_bits, missing_bits: shape (people, 2, bytes). The second is None if nothing is missing.
+    unordered_bits: the heterozygous calls without phase, shape (people, bytes), or None.
     """
 
     contig: str
-    sites: list[tuple[int, str, str]]
-    calls: IntArray
+    position: IntArray
+    ref: Array
+    alt: Array
+    alt_bits: UIntArray
+    missing_bits: UIntArray | None
+    unordered_bits: UIntArray | None
+
+    @classmethod
+    def of(cls, contig: str, position: IntArray, ref: Array, alt: Array, calls: IntArray) -> Self:
+        """From int8 of shape (3, sites, people): two alleles, negative if missing, and phase."""
+        first, second, is_phased = calls
+        missing = _pack_pairs(first < 0, second < 0) if calls[:2].min() < 0 else None
+        unordered = None
+        if not is_phased.min():
+            unordered = _pack_sites((first + second == 1) & (is_phased == 0))
+        alleles = np.asarray(ref, "S1"), np.asarray(alt, "S1")
+        return cls(
+            contig, position, *alleles, _pack_pairs(first > 0, second > 0), missing, unordered
+        )
 
 
 @dataclass
 class Tally:
-    """What a pass over a file found besides its SNPs. People go by number in the file."""
+    """What a pass over a file found besides its SNPs.
+
+    phase_sets: by contig, the least and the greatest PS of each of the file's people.
+    """
 
     dropped: Counter[str] = field(default_factory=Counter)
     contigs: Contigs = field(default_factory=dict)
     haploid_on_sex_codes: bool = False
-    in_phase_sets: list[int] = field(default_factory=list)
+    phase_sets: dict[str, IntArray] = field(default_factory=dict)
+
+    def add(self, later: "Tally") -> None:
+        """Take in what a further part of the file held."""
+        self.dropped.update(later.dropped)
+        self.haploid_on_sex_codes |= later.haploid_on_sex_codes
+        for name, extent in later.contigs.items():
+            widen(self.contigs, name, *extent)
+        for name, (least, greatest) in later.phase_sets.items():
+            before = self.phase_sets.setdefault(name, later.phase_sets[name])
+            before[:] = np.minimum(before[0], least), np.maximum(before[1], greatest)
+
+    @property
+    def in_phase_sets(self) -> list[int]:
+        """Whose heterozygous calls on one contig lie in several phase sets, by number."""
+        several = [least < greatest for least, greatest in self.phase_sets.values()]
+        return [*np.flatnonzero(np.any(several, axis=0))]
 
 
 class GenotypeFile(Protocol):
@@ -61,7 +113,7 @@ class GenotypeFile(Protocol):
         """Those of all records, usable or not, by contig."""
 
     def snps(self, reason_to_skip: SkipRule, tally: Tally) -> Iterator[Snps]:
-        """The usable records. A block's calls last only until the next is asked for."""
+        """The usable records, a block at a time."""
 
 
 def sites_in_a_block(people: int) -> int:

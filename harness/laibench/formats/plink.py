@@ -72,7 +72,7 @@ def _read_calls(reader: Any, records: IntArray, swapped: BoolArray) -> IntArray:
         planes[1] -= planes[0]
     planes[:2, swapped] ^= 1
     np.maximum(planes, np.int8(MISSING), out=planes)
-    return planes.transpose(1, 2, 0)
+    return planes
 
 
 @dataclass
@@ -185,5 +185,4 @@ class PlinkFile:
                         calls = _read_calls(reader, block, swapped[its].astype(bool))
                     except RuntimeError:
                         raise self._mismatch() from None
-                    sites = zip(variants.position[block].tolist(), ref[its], alt[its], strict=True)
-                    yield Snps(contig, list(sites), calls)
+                    yield Snps.of(contig, variants.position[block], ref[its], alt[its], calls)

@@ -11,6 +11,7 @@ import numpy as np
 
 from laibench.core.arrays import IntArray
 from laibench.core.errors import InputError
+from laibench.core.genotypes import MISSING
 from laibench.formats.genotype_file import BASES, NO_ALT, SkipRule, Snps, Tally, sites_in_a_block
 
 if TYPE_CHECKING:
@@ -96,22 +97,25 @@ class TreesFile:
         if skipped := reason_to_skip(self._contig):
             tally.dropped[skipped] += len(position)
             return
-        # A haploid individual keeps the -2 that a VCF's haploid call has.
-        calls = np.tile(
-            np.array([-2, -2, 1], np.int8), (sites_in_a_block(len(people)), len(people), 1)
-        )
-        cells = np.flatnonzero([[True, len(nodes) == 2, False] for nodes in people])
+        calls = np.full((3, sites_in_a_block(len(people)), len(people)), MISSING, np.int8)
+        calls[2] = 1
+        owner, copy = np.nonzero([[True, len(nodes) == 2] for nodes in people])
         sites: list[tuple[int, str, str]] = []
+
+        def block() -> Snps:
+            position, ref, alt = map(np.array, zip(*sites, strict=True))
+            return Snps.of(self._contig, position, ref, alt, calls[:, : len(sites)])
+
         variants = trees.variants(samples=np.concatenate(people), copy=False)
         for at, variant in zip(position, variants, strict=True):
             alleles = [allele for allele in variant.alleles if allele is not None]
             if len(alleles) > 2 or (bases := _bases(alleles)) is None:
                 tally.dropped["multi-allelic" if len(alleles) > 2 else "not a SNP"] += 1
                 continue
-            calls[len(sites)].ravel()[cells] = variant.genotypes
+            calls[copy, len(sites), owner] = variant.genotypes
             sites.append((at, *bases))
-            if len(sites) == len(calls):
-                yield Snps(self._contig, sites, calls)
+            if len(sites) == calls.shape[1]:
+                yield block()
                 sites = []
         if sites:
-            yield Snps(self._contig, sites, calls[: len(sites)])
+            yield block()

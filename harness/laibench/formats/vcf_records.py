@@ -1,8 +1,6 @@
 """Iterating over a VCF or BCF with htslib, so that damage is an error and never a short read."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,8 +8,8 @@ from typing import Any
 
 import cyvcf2
 
-from laibench.core.arrays import Array, IntArray
 from laibench.core.errors import InputError
+from laibench.formats.vcf_lines import is_bgzf, text_lines
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _LOG_ERRORS_ONLY = 1
@@ -36,11 +34,10 @@ def _check_complete(path: Path) -> None:
             tail = stream.read()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    is_bgzf = head[:4] == _BGZF_END[:4] and head[12:14] == b"BC"
     ends_mid_call = head.startswith(b"##") and not (
         tail.endswith(b"\n") or tail[-2:-1] in (b"|", b"/")
     )
-    if (is_bgzf and tail != _BGZF_END) or ends_mid_call:
+    if (is_bgzf(head) and tail != _BGZF_END) or ends_mid_call:
         raise InputError(f"{path}: the file is truncated. Copy or download it again.")
 
 
@@ -66,23 +63,10 @@ def open_vcf(path: Path, with_samples: bool = True) -> Any:
     return reader
 
 
-def genotypes_of(variant: Any) -> IntArray | None:
-    """A row a person, of their alleles and then a phase flag. None if the record has no GT."""
-    try:
-        genotype: Array = variant.genotype.array()
-    except Exception:  # cyvcf2 raises bare Exception.
-        return None
-    return genotype
-
-
-def text_lines(path: Path) -> Iterator[str]:
-    """The lines as they are written, for what htslib does not pass on."""
-    try:
-        with path.open("rb") as stream:
-            lines = gzip.open(stream) if stream.peek(2)[:2] == _BGZF_END[:2] else stream  # noqa: SIM115
-            yield from (line.decode(errors="replace") for line in lines)
-    except (OSError, EOFError, zlib.error):
-        raise InputError(f"{path}: the file is truncated or damaged. Copy it again.") from None
+def value_types(reader: Any) -> dict[str, str]:
+    """The type that the header declares for each FORMAT key."""
+    entries = (entry.info() for entry in reader.header_iter() if entry.type == "FORMAT")
+    return {entry["ID"]: entry.get("Type", "") for entry in entries if "ID" in entry}
 
 
 def contig_lengths(reader: Any) -> dict[str, int]:
@@ -103,13 +87,19 @@ def _record_lines(path: Path) -> Iterator[str]:
     return (line for line in text_lines(path) if not line.startswith("#"))
 
 
-def _check_end(path: Path, count: int) -> None:
-    """htslib has failed after `count` records: pass blank lines at the end, or name the fault."""
+def check_end(path: Path, count: int) -> None:
+    """Parsing has failed after `count` records: pass blank lines at the end, or name the fault."""
     rest = islice(_record_lines(path), count, None)
     line = next(rest, "")
     if line and not line.strip() and not any(map(str.strip, rest)):
         return
-    faults = (fault for pattern, fault in _FAULTS.items() if re.search(pattern, line))
+    columns = next((each for each in text_lines(path) if each.startswith("#CHROM")), line).count(
+        "\t"
+    )
+    surplus = {
+        rf"^([^\t]*\t){{{columns + 1},}}\S": "It has more calls than the header has samples."
+    }
+    faults = (fault for pattern, fault in (_FAULTS | surplus).items() if re.search(pattern, line))
     raise InputError(
         f"{path}: the file is truncated or malformed at record {count + 1:,}. "
         + next(faults, "Copy it again, or find the fault with `bcftools view`.")
@@ -142,4 +132,4 @@ def records(path: Path, reader: Any) -> Iterator[Any]:
             yield variant
             count += 1
     except Exception:  # cyvcf2 raises bare Exception.
-        _check_end(path, count)
+        check_end(path, count)
