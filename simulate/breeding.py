@@ -25,6 +25,7 @@ from laibench.genetics.meiosis import (
     trace_pedigree,
 )
 from laibench.simulate.designs import Family, Group, History, Sampled, people_in
+from laibench.simulate.passes import with_other_founders
 
 
 @record
@@ -124,11 +125,13 @@ def breed(
     split: str,
     seed: int,
     source_men: BoolArray | None = None,
+    passes: int = 1,
 ) -> BredPeople:
     """Breed every group from `pools`, which list each population's founders.
 
     If there is an X, the people are women and men in turn, unless a pedigree says otherwise.
-    `Sampled` people keep the sex that `source_men` gives them.
+    `Sampled` people keep the sex that `source_men` gives them. With several `passes`, `sites`
+    are `repeated_sites`.
     """
     mosaics, uses, sexes = [], [], []
     people: list[tuple[str, str, str, str, float]] = []
@@ -146,6 +149,8 @@ def breed(
         else:
             mosaic, male, places = _breed_history(group, sites, pools, male, rng)
             suffixes, level, generations = [""], "", group.generations
+        if passes > 1:
+            mosaic = with_other_founders(mosaic, sites, passes, pools.values())
         # Other tools cannot take spaces or punctuation in a sample's name.
         prefix = re.sub(
             r"[^\w.-]", "_", group.prefix if split == "test" else f"{split}_{group.prefix}"

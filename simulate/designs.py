@@ -1,6 +1,7 @@
 """Query designs: what a `[[queries]]` table says, and the groups of people that it stands for."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -22,6 +23,8 @@ CROSS_VALIDATION, ADMIXED = "cross_validation", "admixed"
 # Up to a census, a chromosome is simulated whole.
 OLDEST_CENSUS = 300
 _NOTABLE_SHIFT = 0.01
+# One person alone would give a population no interval.
+_FEWEST_PROPORTIONAL = 2
 _PAIR_LEVELS = {0.5**generations: generations for generations in range(1, 11)}
 
 
@@ -32,6 +35,7 @@ class Design(Settings):
     name: str = ""
     people: int | None = Field(None, ge=1, le=QUERY_PEOPLE)
     populations: tuple[str, ...] = ()
+    proportional: bool = False
     pairs: tuple[tuple[str, str], ...] = ()
     levels: tuple[float, ...] = Field((0.5, 0.25, 0.125, 0.0625), min_length=1)
     shares: dict[str, PositiveFloat] = Field(default_factory=dict)
@@ -192,9 +196,14 @@ def _users_pedigree(design: Design, source: _Source) -> list[Group]:
 
 def _singles(design: Design, source: _Source) -> list[Group]:
     names = design.populations or source.populations
-    return [
+    families = [
         _complete_pedigree(design, "", f"{design.label}_{name}", [name, name]) for name in names
     ]
+    if not design.proportional:
+        return [*families]
+    sizes = np.array([source.notes.reference_sizes.get(name, 1) for name in names])
+    counts = np.rint(design.count * sizes / sizes.mean()).clip(_FEWEST_PROPORTIONAL)
+    return [replace(family, copies=int(n)) for family, n in zip(families, counts, strict=True)]
 
 
 def _pairs(design: Design, source: _Source) -> list[Group]:
@@ -249,7 +258,7 @@ class _Kind(NamedTuple):
 
 # A design is one entry here: the keys that it takes, its default `people`, and whom it breeds.
 _KINDS = {
-    "single": _Kind(("people", "populations"), 4, _singles),
+    "single": _Kind(("people", "populations", "proportional"), 4, _singles),
     "pairs": _Kind(("levels", "pairs", "people"), 2, _pairs),
     "latino": _Kind(("generations", "people", "shares"), 60, _pulse),
     "pulse": _Kind(("generations", "people", "shares"), 60, _pulse),

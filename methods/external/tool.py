@@ -18,9 +18,13 @@ _PLAIN_NAME = re.compile(r"(?!P\d+$)[A-Za-z][\w.-]*", re.ASCII)
 
 
 class ToolSettings(Settings):
-    """With `pool`, all of a study's designs go to the tool in one run."""
+    """With `pool`, all of a study's designs go to the tool in one run.
+
+    `passes` is the most of the study's passes that it is given, and scored on.
+    """
 
     pool: bool = False
+    passes: int | None = Field(None, ge=1)
     time_limit_hours: float = Field(24, gt=0)
     idle_limit_minutes: float | None = Field(IDLE_MINUTES, gt=0)
 

@@ -48,6 +48,8 @@ def simulate(
     Each person's sample, role, population and split, and their sex if there is an X.
     """
     resolved = replace(resolve_study(study, seed, panel, labels, options), tunes=False)
+    if resolved.source.passes > 1:
+        raise InputError("passes exist only inside a study, and have no files. Leave the key out.")
     with (
         output_folder(Path(out), "simulate", [study, resolved.table]) as draft,
         open_runner(jobs) as runner,

@@ -29,6 +29,7 @@ _WORLD_ONLY = (
     "sites_per_genome",
     "min_frequency",
     "piece_mb",
+    "stretch_mb",
     "unlabelled_size",
     "chromosomes",
 )

@@ -161,6 +161,11 @@ def data_notes(plan: Plan) -> Iterator[str]:
     origin = source.preflight.get("genotypes") or f"the simulated world {study.source.world}"
     yield f"Source: {origin}."
     yield from preflight_lines(source.preflight)
+    if stretch := study.source.stretch_mb:
+        yield f"Only the stretch from {stretch[0]:g} to {stretch[1]:g} Mb was simulated."
+    if (passes := study.source.passes) > 1:
+        genome_cm = passes * source.preflight["centimorgans"]
+        yield f"{passes} passes through each pedigree give the queries {genome_cm:,.0f} cM."
     yield f"Roles: {_roles(plan)}."
     yield from panel_notes(study, source.scored_as)
 

@@ -1,7 +1,9 @@
 """The tasks that make a study's data: roles, pedigrees, training cohorts and queries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from laibench.core.arrays import slices
 from laibench.core.errors import InputError
@@ -22,7 +24,7 @@ from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, SPLITS, 
 from laibench.studies.fingerprints import InputFile, program_files
 from laibench.studies.imperfect_panels import foreign_origins
 from laibench.studies.sources import SourcePlan
-from laibench.studies.stages import cohorts, pedigrees
+from laibench.studies.stages import cohorts, passes, pedigrees
 from laibench.studies.study import Condition, Study
 from laibench.studies.tasks import Graph, Part
 
@@ -50,18 +52,29 @@ class DataPlan:
         parts = [panel["genotypes"]["sites"] for panel in self.source.panels]
         return self.graph.add("cohorts", "sites", cohorts.join_sites, parts=parts)
 
+    @property
+    def passes(self) -> int:
+        return self.study.source.passes
+
+    def genome(self, count: int) -> Part:
+        """The sites of `count` passes."""
+        if count == 1:
+            return self.sites
+        parts = [panel["genotypes"]["sites"] for panel in self.source.panels]
+        return self.graph.add("cohorts", "passes", passes.genome_sites, parts=parts, passes=count)
+
     def _resolved(self, designs: tuple[Design, ...]) -> list[Group]:
         source = self.source
         admixed = {design.label: design for design in source.designs if design.population}
+        sizes = {name: quota.references for name, quota in source.quotas.items()}
+        notes = source.notes.model_copy(update={"reference_sizes": sizes})
         groups = [
             group
             for design in (admixed.get(design.label, design) for design in designs)
-            for group in groups_of(
-                design, source.hierarchy.populations, source.notes, source.neighbours
-            )
+            for group in groups_of(design, source.hierarchy.populations, notes, source.neighbours)
         ]
         check_limit("query people", sum(map(people_in, groups)), QUERY_PEOPLE, "Breed fewer.")
-        morgans = source.preflight["centimorgans"] / 100
+        morgans = self.passes * source.preflight["centimorgans"] / 100
         segments = sum(
             2 * g.copies * len(g.chances) * morgans for g in groups if isinstance(g, History)
         )
@@ -128,11 +141,12 @@ class DataPlan:
             f"{split} pedigrees, replicate {replicate}",
             cohorts.draw_pedigrees,
             source=self.source.panels[-1],
-            sites=self.sites,
+            sites=self.genome(self.passes),
             roles=self._roles(self.source.quotas, replicate),
             groups=self._groups_in(condition, split, replicate),
             split=split,
             leak=self.study.source.founders_from_references,
+            passes=self.passes,
             seed=self._seed(replicate),
         )
 
@@ -159,6 +173,13 @@ class DataPlan:
             for number, panel in enumerate(self.source.panels)
         ]
 
+    def _inheritance(self, bred: Part) -> tuple[Callable[..., Any], list[Any]]:
+        """The stage that makes queries, and the part of `bred` that it takes on each chromosome."""
+        count, numbers = self.passes, range(len(self.source.panels))
+        if count == 1:
+            return cohorts.bred_queries, [bred[number] for number in numbers]
+        return passes.bred_queries, [[bred[count * c + n] for n in range(count)] for c in numbers]
+
     def bred_trial(self, condition: Condition, replicate: int) -> Trial:
         training, batches = self.training(condition, replicate), []
         by_beagle = condition.degradation.phasing == "beagle"
@@ -168,8 +189,9 @@ class DataPlan:
                 f"{split} pedigrees by chromosome, replicate {replicate}",
                 pedigrees.by_chromosome,
                 bred_people=self.bred_people(condition, replicate, split),
-                sites=self.sites,
+                sites=self.genome(self.passes),
             )
+            stage, inherited = self._inheritance(bred)
             count = sum(map(people_in, self._groups_in(condition, split)))
             for people in slices(count, BATCH_PEOPLE):
                 batches.append(
@@ -177,11 +199,11 @@ class DataPlan:
                         self.graph.add(
                             "breed",
                             f"{split} people {people.start + 1}-{people.stop}, chromosome {name}",
-                            cohorts.bred_queries,
+                            stage,
                             self._beagle if by_beagle else (),
                             source=panel,
                             sites=panel["genotypes"]["sites"],
-                            bred_people=bred[number],
+                            bred_people=inherited[number],
                             people=people,
                             degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
                             phasing_panel=cohort["panel"] if by_beagle else None,

@@ -17,10 +17,10 @@ from laibench.runtime.limits import TASKS, check_limit
 from laibench.studies.data_plan import BATCH_PEOPLE, DataPlan, Trial
 from laibench.studies.scheduler import Runner
 from laibench.studies.sources import plan_source
-from laibench.studies.stages import methods, scores, screening
+from laibench.studies.stages import methods, passes, scores, screening
 from laibench.studies.study import Condition, MethodSetup, Study, format_keys
-from laibench.studies.tasks import Graph, Part
-from laibench.studies.tool_plan import tool_calls
+from laibench.studies.tasks import Part
+from laibench.studies.tool_plan import passes_given, tool_calls
 
 METHOD_STAGES = ("train", "calibrate", "evidence", "smooth", "run")
 
@@ -46,11 +46,23 @@ class Plan:
     notes: list[Part]
 
 
+def _screened(data: DataPlan, trial: Trial, batch: list[Part]) -> Part:
+    add, chromosomes = data.graph.add, [made["queries"]["genotypes"] for made in batch]
+    if (count := data.passes) > 1:
+        return add(
+            "screen", "queries", passes.screen_queries, chromosomes=chromosomes, passes=count
+        )
+    profile = add("screen", "references", screening.profile_references, cohorts=trial.training)
+    return add(
+        "screen", "queries", screening.screen_queries, profile=profile, chromosomes=chromosomes
+    )
+
+
 def _method_calls(
-    graph: Graph, method: Method[Any], setup: MethodSetup, trial: Trial, seed: int
+    data: DataPlan, method: Method[Any], setup: MethodSetup, trial: Trial, seed: int
 ) -> list[Part]:
     """The calls of each batch."""
-    settings = setup.settings
+    graph, settings = data.graph, setup.settings
     assert isinstance(settings, MethodSettings)
 
     def add(stage: Stage, function: Any, **arguments: Any) -> Part:
@@ -81,29 +93,46 @@ def _method_calls(
         held_out=[part["held_out"] for part in trained],
         seed=seed,
     )
-    profile = graph.add(
-        "screen", "references", screening.profile_references, cohorts=trial.training
-    )
+    stages = passes if data.passes > 1 else methods
     return [
         add(
             Stage.SMOOTH,
-            methods.smooth,
+            stages.smooth,
             calibrated=calibrated,
             parts=[
-                add(Stage.TRAIN, methods.evidence, trained=part, query=made["queries"]["genotypes"])
+                add(Stage.TRAIN, stages.evidence, trained=part, query=made["queries"]["genotypes"])
                 for part, made in zip(trained, batch, strict=True)
             ],
-            screening=graph.add(
-                "screen",
-                "queries",
-                screening.screen_queries,
-                profile=profile,
-                chromosomes=[made["queries"]["genotypes"] for made in batch],
-            ),
+            screening=_screened(data, trial, batch),
             seed=seed,
         )
         for batch in trial.batches
     ]
+
+
+def _truth(data: DataPlan, trials: list[Trial], count: int) -> dict[str, Any]:
+    """What scoring takes, on the first `count` passes."""
+    sites = data.genome(count)
+
+    def within(truth: Part) -> Part:
+        if count == data.passes:
+            return truth
+        return data.graph.add("score", "truth", passes.truth_within, truth=truth, sites=sites)
+
+    return {
+        "batches": [
+            {"people": batch[0]["people"]}
+            | {
+                key: [within(made["queries"][key]) for made in batch]
+                for key in ("truth", "truth_as_phased")
+            }
+            for trial in trials
+            for batch in trial.batches
+        ],
+        "sites": sites,
+        "hierarchy": data.source.hierarchy,
+        "scored_as": data.source.scored_as,
+    }
 
 
 def _check_task_count(tasks: int) -> None:
@@ -136,31 +165,18 @@ def plan_study(study: Study, runner: Runner) -> Plan:
     skipped = unavailable_tools(study)
     if skipped.keys() >= {setup.name for setup in study.setups}:
         raise InputError(f"no method of the study can run here: {'; '.join(skipped.values())}.")
-    runs = []
+    runs, counts = [], {data.passes, *(passes_given(data, setup) for setup in study.setups)}
     for condition in study.conditions:
         for replicate in range(1, study.replicates + 1):
             trials = data.trials(condition, replicate)
-            truth = {
-                "batches": [
-                    {"people": batch[0]["people"]}
-                    | {
-                        key: [made["queries"][key] for made in batch]
-                        for key in ("truth", "truth_as_phased")
-                    }
-                    for trial in trials
-                    for batch in trial.batches
-                ],
-                "sites": data.sites,
-                "hierarchy": data.source.hierarchy,
-                "scored_as": data.source.scored_as,
-            }
+            truths = {n: _truth(data, trials, n) for n in counts}
             callable_hierarchy = trials[0].training[0]["panel"]["hierarchy"]
             chance = graph.add(
                 "score",
                 "chance",
                 scores.score_chance,
                 callable_hierarchy=callable_hierarchy,
-                **truth,
+                **truths[data.passes],
             )
             seed = derive_seed(study.method_seed, "methods", replicate)
             for setup in study.setups:
@@ -171,7 +187,8 @@ def plan_study(study: Study, runner: Runner) -> Plan:
                     if isinstance(method, Tool):
                         batch_calls += tool_calls(data, method, setup, trial, seed)
                     else:
-                        batch_calls += _method_calls(graph, method, setup, trial, seed)
+                        batch_calls += _method_calls(data, method, setup, trial, seed)
+                truth = truths[passes_given(data, setup)]
                 run = graph.add(
                     "score", setup.label, scores.score_calls, batch_calls=batch_calls, **truth
                 )

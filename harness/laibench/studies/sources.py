@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from laibench.core.errors import InputError, check_known, unknown
-from laibench.core.genetic_map import GeneticMap
+from laibench.core.genetic_map import ANY_CHROMOSOME, GeneticMap
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.sites import (
     SEX_CODES,
@@ -21,7 +21,13 @@ from laibench.runtime.limits import check_memory
 from laibench.simulate.admixed_deme import census_time, queried_deme
 from laibench.simulate.catalogue import catalogued_world, is_catalogued
 from laibench.simulate.degradation import size_factors
-from laibench.simulate.designs import ADMIXED, Design, nearest_pairs, tuning_copies
+from laibench.simulate.designs import (
+    ADMIXED,
+    CROSS_VALIDATION,
+    Design,
+    nearest_pairs,
+    tuning_copies,
+)
 from laibench.simulate.roles import FEWEST_FOUNDERS, FEWEST_REFERENCES, Quota
 from laibench.simulate.world import (
     WORLD_REFERENCES,
@@ -71,12 +77,15 @@ class SourcePlan:
         if len(set(populations) - set(faults.absent)) < 2:
             raise InputError("[degradation] absent must leave two populations in the panel.")
         factors, quotas = size_factors(populations, faults.imbalance, seed), {}
+        shares = condition.sizes.reference_share
         for name, most in self.quotas.items():
             size = min(_wanted(condition, name) or most.references, most.references)
-            size = max(round(size * factors[name]), FEWEST_REFERENCES)
+            share = shares.get(name, 1) if isinstance(shares, dict) else shares
+            size = max(round(size * share * factors[name]), FEWEST_REFERENCES)
             present = name not in faults.absent
             unlabelled = condition.sizes.unlabelled_size
             unlabelled = most.unlabelled if unlabelled is None else unlabelled
+            unlabelled = round(unlabelled * condition.sizes.unlabelled_share)
             quotas[name] = replace(most, references=size * present, unlabelled=unlabelled)
         return quotas
 
@@ -93,6 +102,8 @@ def _most_unlabelled(study: Study, default: int) -> int:
 
 def _check_sizes(study: Study, populations: tuple[str, ...]) -> None:
     for condition in study.conditions:
+        if isinstance(shares := condition.sizes.reference_share, dict):
+            check_known("population", shares, populations, "reference_share")
         sizes = condition.sizes.reference_size
         for name, size in sizes.items() if isinstance(sizes, dict) else ():
             check_known("population", [name], populations, "reference_size")
@@ -126,6 +137,27 @@ def _open_world(source: Source) -> tuple[World, GeneticMap, dict[str, Any], list
     world = load_world(path := world_file(source.world))
     maps = source.map or (world.notes.map,)
     return world, read_map(maps), {"world": InputFile(path), "maps": _map_arguments(maps)}, []
+
+
+def _stretch_map(
+    world: World, genetic_map: GeneticMap, chromosome: str, stretch_mb: tuple[float, float]
+) -> GeneticMap:
+    """The map of a stretch alone. A world simulates as much of a chromosome as its map covers."""
+    if world.notes.chromosome_mb or ANY_CHROMOSOME in genetic_map.points or chromosome == "X":
+        raise InputError(
+            "stretch_mb needs an autosome of a world that takes its chromosomes from a map. In a "
+            "world of your own, shorten chromosome_mb."
+        )
+    knots = genetic_map.points_on(chromosome)[0]
+    first, last = 1e6 * np.array(stretch_mb)
+    if not max(first, knots[0]) < min(last, knots[-1]):
+        raise InputError(
+            f"stretch_mb: give a start and a later end between {knots[0] / 1e6:.1f} and "
+            f"{knots[-1] / 1e6:.1f} Mb, where the map has chromosome {chromosome}."
+        )
+    position = np.unique(knots.clip(first, last))
+    points = np.array([position, genetic_map.cm_at(chromosome, position)])
+    return replace(genetic_map, points={chromosome_key(chromosome): points})
 
 
 def _with_demes_named(study: Study, world: World) -> tuple[Design, ...]:
@@ -176,6 +208,10 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     megabases = {name: (last - first) / 1e6 for name, (first, last) in extents.items()}
     per_genome = source.sites_per_genome or notes.sites_per_genome
     sites_per_mb = per_genome / sum(megabases[n] for n in genome) if per_genome else _SITES_PER_MB
+    if source.stretch_mb:
+        arguments["maps"] = _stretch_map(world, genetic_map, chromosomes[0], source.stretch_mb)
+        ((first, last),) = world.extents(arguments["maps"]).values()
+        extents[chromosomes[0]], megabases[chromosomes[0]] = (first, last), (last - first) / 1e6
     usual = {
         name: max(
             round(source.reference_scale * notes.reference_sizes.get(name, WORLD_REFERENCES)),
@@ -295,7 +331,20 @@ def _plan_panel(study: Study, runner: Runner) -> SourcePlan:
     )
 
 
+def _check_passes(study: Study, chromosomes: list[str]) -> None:
+    if any(chromosome_key(name) == "x" for name in chromosomes):
+        raise InputError("passes need autosomes alone. List them as the source's chromosomes.")
+    for design in study.designs:
+        if design.design in (ADMIXED, CROSS_VALIDATION):
+            raise InputError(
+                f"passes need bred people, and those of the {design.design} design are not. Give "
+                "it a study of its own."
+            )
+
+
 def plan_source(study: Study, runner: Runner) -> SourcePlan:
     plan = _plan_world(study, runner) if study.source.world else _plan_panel(study, runner)
+    if study.source.passes > 1:
+        _check_passes(study, plan.chromosomes)
     scored_as = resolved_scored_as(study.source.scored_as, plan.notes.scored_as, plan.hierarchy)
     return replace(plan, scored_as=scored_as)

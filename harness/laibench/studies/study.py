@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, get_origin
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
 from laibench.core.errors import InputError, check_known, unknown
 from laibench.core.settings import Settings, plain_keys
@@ -27,7 +27,8 @@ from laibench.simulate.world import BUILT_IN_WORLDS
 
 BUILT_IN_STUDIES = {p.stem: p for p in sorted(Path(__file__).parent.glob("built_in/*.toml"))}
 _USUAL_DESIGNS = ({"design": "single"}, {"design": "pairs"}, {"design": "latino"})
-_WORLD_KEYS = {"reference_scale", "sites_per_genome", "min_frequency", "piece_mb"}
+_MOST_PASSES = 2000
+_WORLD_KEYS = {"reference_scale", "sites_per_genome", "min_frequency", "piece_mb", "stretch_mb"}
 _PANEL_KEYS = {
     "labels",
     "unlabelled",
@@ -41,6 +42,7 @@ _PANEL_KEYS = {
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
 ]
+Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class Source(Settings):
@@ -58,6 +60,8 @@ class Source(Settings):
     sites_per_genome: int | None = Field(None, ge=100, le=50_000_000)
     min_frequency: float = Field(0.05, gt=0, le=0.4)
     piece_mb: float = Field(5, ge=0)
+    stretch_mb: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    passes: int = Field(1, ge=1, le=_MOST_PASSES)
     unlabelled: Names = ()
     merge: Names = ()
     hierarchy: str = ""
@@ -74,6 +78,8 @@ class Source(Settings):
             raise ValueError("a panel needs labels (--labels)")
         if keys := self.model_fields_set & (_PANEL_KEYS if self.world else _WORLD_KEYS):
             raise ValueError(f"{min(keys)} applies only to a {'panel' if self.world else 'world'}")
+        if self.stretch_mb and len(self.chromosomes) != 1:
+            raise ValueError('stretch_mb needs one chromosome, such as chromosomes = ["9"]')
         return self
 
 
@@ -84,6 +90,8 @@ class Sizes(Settings):
     reference_size: Annotated[int, Field(ge=FEWEST_REFERENCES)] | dict[str, PositiveInt] | None = (
         None
     )
+    unlabelled_share: Share = 1
+    reference_share: Share | dict[str, Share] = 1
 
 
 class _Top(Settings):

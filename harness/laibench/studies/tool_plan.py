@@ -11,7 +11,7 @@ from laibench.methods.external.tool import Tool, ToolSettings
 from laibench.methods.registry import locate
 from laibench.studies.data_plan import DataPlan, Trial
 from laibench.studies.fingerprints import program_files
-from laibench.studies.stages import tools
+from laibench.studies.stages import passes, tools
 from laibench.studies.stages.cohorts import held_out_queries
 from laibench.studies.study import MethodSetup
 from laibench.studies.tasks import Part
@@ -31,6 +31,12 @@ def _cohorts(data: DataPlan, trial: Trial, pool: bool) -> list[tuple[dict[str, s
     ]
 
 
+def passes_given(data: DataPlan, setup: MethodSetup) -> int:
+    """A tool calls each chromosome alone, so it may do with fewer passes than the study has."""
+    most = setup.settings.passes if isinstance(setup.settings, ToolSettings) else None
+    return min(most or data.passes, data.passes)
+
+
 def tool_calls(
     data: DataPlan, tool: Tool[Any], setup: MethodSetup, trial: Trial, seed: int
 ) -> list[Part]:
@@ -45,16 +51,18 @@ def tool_calls(
     references = graph.add(
         "write", "references for tools", tools.reference_files, cohorts=trial.training
     )
-    runs = []
+    runs, count = [], passes_given(data, setup)
+    tables = [batch[0]["people"] for batch in trial.batches]
     for cohort, mixed in _cohorts(data, trial, settings.pool):
         name = " ".join([*cohort.values(), "people"])
         queries = graph.add(
             "write",
             f"{name} for tools",
             tools.query_files,
-            tables=[batch[0]["people"] for batch in trial.batches],
+            tables=tables,
             batches=[[made["queries"]["genotypes"] for made in batch] for batch in trial.batches],
             cohort=cohort,
+            passes=count,
         )
         runs.append(
             graph.add(
@@ -70,4 +78,10 @@ def tool_calls(
                 seed=seed,
             )
         )
-    return [graph.add("join", setup.label, tools.join_calls, parts=runs)] * len(trial.batches)
+    if count == 1:
+        calls = graph.add("join", setup.label, tools.join_calls, parts=runs)
+    else:
+        calls = graph.add(
+            "join", setup.label, passes.join_calls, parts=runs, tables=tables, passes=count
+        )
+    return [calls] * len(trial.batches)

@@ -39,6 +39,7 @@ def draw_pedigrees(
     groups: list[Group],
     split: str,
     leak: bool,
+    passes: int,
     seed: int,
 ) -> BredPeople:
     """With `leak`, references are the founders: only for measuring what that mistake does."""
@@ -49,7 +50,7 @@ def draw_pedigrees(
     }
     for deme in (group.deme for group in groups if isinstance(group, Sampled)):
         pools[deme] = np.flatnonzero(source.population == source.populations.index(deme))
-    return breed(groups, sites, pools, split, seed, men(source.genotypes))
+    return breed(groups, sites, pools, split, seed, men(source.genotypes), passes)
 
 
 def _in_fold(source: Panel, roles: Roles, fold: Fold, seed: int) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from laibench.core.arrays import IntArray
-from laibench.core.calls import Calls
+from laibench.core.calls import NOTABLE_SHARE, Calls
 from laibench.core.dates import DateEvidence
 from laibench.core.fst import hudson_fst
 from laibench.core.hierarchy import LEAF_LEVEL, Hierarchy
@@ -22,7 +22,8 @@ from laibench.evaluate.scoring import BatchScorer, scored_hierarchy
 from laibench.evaluate.statistics import OVERALL, Statistic, estimates, join_people
 
 _COHORT = ["split", "queries"]
-_PERSONAL = ("diploid_concordance", "global_concordance")
+_PERSONAL = ("diploid_concordance", "global_concordance", "threshold_recall")
+_COUNTED = {"true_share": "true_ancestries", "called_share": "called_ancestries"}
 _PAINTED_PER_DESIGN = 2
 # The width of a 90% interval, in standard errors.
 _INTERVAL_IN_ERRORS = 3.29
@@ -151,6 +152,11 @@ def score_calls(
     statistics = join_people([each.statistics for each in tallies])
     personal = {
         s.metric: s.by_person()[:, 0] for s in reversed(statistics) if s.metric in _PERSONAL
+    }
+    personal |= {
+        _COUNTED[s.metric]: (s.by_person() > NOTABLE_SHARE).sum(axis=1)
+        for s in statistics
+        if s.metric in _COUNTED and s.level == LEAF_LEVEL
     }
     names = tallies[0].names
     weight, log_cm = np.array([(m.confusion, m.log_tract_cm) for m in tallies]).sum(axis=0)[:, 0]

@@ -44,15 +44,20 @@ def reference_files(cohorts: Sequence[dict[str, Any]]) -> dict[str, bytes]:
 
 
 def query_files(
-    tables: Sequence[pd.DataFrame], batches: Sequence[Sequence[Genotypes]], cohort: dict[str, str]
+    tables: Sequence[pd.DataFrame],
+    batches: Sequence[Sequence[Genotypes]],
+    cohort: dict[str, str],
+    passes: int = 1,
 ) -> dict[str, Any]:
     """The people whose rows in `tables` match `cohort`, renamed and shuffled.
 
-    They are bred one population after another, so their order would tell their ancestry.
+    They are bred one population after another, so their order would tell their ancestry. Each of
+    their first `passes` is a person to the tool.
     """
     parts = []
     for table, batch in zip(tables, batches, strict=True):
         members = np.flatnonzero((table[list(cohort)] == list(cohort.values())).all(axis=1))
+        members = np.add.outer(len(table) * np.arange(passes), members).ravel()
         if len(members):
             parts.append(Genotypes.join_chromosomes([part.take_people(members) for part in batch]))
     query = Genotypes.join_people(parts)
