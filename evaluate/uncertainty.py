@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
-from scipy.special import stdtrit
 
 from laibench.core.arrays import FloatArray
+from laibench.core.deferred import pd, special
 
 ALL_REPLICATES = "all"
 _UPPER_TAIL = 0.975
@@ -16,11 +15,13 @@ _UPPER_TAIL = 0.975
 def mean_and_margin(values: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Each column's mean over the rows, and half the width of its interval: NaN for one row."""
     mean, count = values.mean(axis=0, dtype=float), len(values)
-    variance = np.square(values - mean).sum(axis=0) / max(count - 1, 1)
-    return mean, stdtrit(count - 1, _UPPER_TAIL) * np.sqrt(variance / count)
+    if count < 2:
+        return mean, np.full_like(mean, np.nan)
+    variance = np.square(values - mean).sum(axis=0) / (count - 1)
+    return mean, special.stdtrit(count - 1, _UPPER_TAIL) * np.sqrt(variance / count)
 
 
-def pool_replicates(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+def pool_replicates(rows: "pd.DataFrame", keys: Sequence[str]) -> "pd.DataFrame":
     """Rows with value, low and high: for all replicates, and for each if there are several.
 
     `rows` has, beside `keys`, the columns replicate, people, value and error. People share
@@ -47,12 +48,12 @@ def pool_replicates(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     if rows["replicate"].nunique() > 1:
         each = rows.assign(replicate=rows["replicate"].astype(str), freedom=rows["people"] - 1)
         pooled = pd.concat([pooled, each], ignore_index=True)
-    margin = pooled["error"] * stdtrit(pooled["freedom"].clip(lower=1), _UPPER_TAIL)
+    margin = pooled["error"] * special.stdtrit(pooled["freedom"].clip(lower=1), _UPPER_TAIL)
     pooled = pooled.assign(low=pooled["value"] - margin, high=pooled["value"] + margin)
     return pooled[[*keys, "replicate", "value", "low", "high"]]
 
 
-def mean_over_designs(people: pd.DataFrame, column: str) -> tuple[float, float, float]:
+def mean_over_designs(people: "pd.DataFrame", column: str) -> tuple[float, float, float]:
     """The mean of `column` with every design weighted equally, and its interval."""
     by_design = people.groupby(["replicate", "queries"])[column].agg(["mean", "sem", "size"])
     replicates = (
@@ -72,7 +73,7 @@ def mean_over_designs(people: pd.DataFrame, column: str) -> tuple[float, float, 
 
 
 def paired_difference(
-    first: pd.DataFrame, second: pd.DataFrame, column: str
+    first: "pd.DataFrame", second: "pd.DataFrame", column: str
 ) -> tuple[float, float, float]:
     """`first` less `second` on the people whom both called, with its interval."""
     both = first.merge(second, on=["replicate", "queries", "sample"])
@@ -80,7 +81,7 @@ def paired_difference(
     return mean_over_designs(both, "difference") if len(both) else (np.nan, np.nan, np.nan)
 
 
-def pairwise_differences(people: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
+def pairwise_differences(people: dict[str, "pd.DataFrame"], column: str) -> "pd.DataFrame":
     """Columns first, second, value, low, high, and tie where the interval holds zero."""
     rows = [
         (first, second, *paired_difference(people[first], people[second], column))

@@ -5,7 +5,6 @@ people would then read a stranger's weaker evidence as a sign of the neighbourin
 """
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph
 
 from laibench.core.arrays import IntArray, sum_by
 from laibench.core.panel import Panel
@@ -18,6 +17,10 @@ FOLDS = 5
 def _families(panel: Panel) -> list[IntArray]:
     """Groups of relatives, the largest first. Kin are adjacent, so a split parts few pairs."""
     pairs = np.array([pair[:2] for pair in related_pairs(panel, across_populations=False)], int)
+    if not len(pairs):
+        return []
+    from scipy.sparse import coo_array, csgraph  # Only relatives pay for this import.
+
     shape = (len(panel.population),) * 2
     kin = coo_array((np.ones(len(pairs)), tuple(pairs.reshape(-1, 2).T)), shape).tocsr()
     family = csgraph.connected_components(kin, directed=False)[1]

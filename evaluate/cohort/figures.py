@@ -76,7 +76,7 @@ def proportions(cohort: CohortSummary, colours: Colours) -> Figure:
 
 
 def dates(cohort: CohortSummary) -> Figure:
-    values = cohort.dates["generations"].dropna().to_numpy()
+    values = cohort.dates[np.isfinite(cohort.dates[:, 0]), 0]
     figure, axes = panels(1, 1, 2.4)
     panel, least, most = axes[0, 0], max(values.min() / 1.3, 0.9), values.max() * 1.3
     bins = np.geomspace(least, most, int(np.clip(2 * np.sqrt(len(values)), 8, 30)))

@@ -1,9 +1,9 @@
 """What one pulse of admixture predicts, and whether a cohort agrees."""
 
 import numpy as np
-from scipy.special import gammaincc
 
 from laibench.core.arrays import FloatArray
+from laibench.core.deferred import special
 from laibench.core.sites import Sites
 
 _MOST_PLACES = 400
@@ -45,7 +45,7 @@ def excess_variance(shares: FloatArray, errors: FloatArray, sharing: float) -> t
     # A rare source's shares have the long tail of a gamma variable, and so a noisy variance.
     kurtosis = (6 * expected / spread**2).clip(max=people)
     shape = people / (2 + kurtosis)
-    chances = len(mean) * gammaincc(shape, shape * excess / _TOLERANCE)
+    chances = len(mean) * special.gammaincc(shape, shape * excess / _TOLERANCE)
     worst = np.lexsort((-excess, chances))[0]
     return float(chances[worst]), float(excess[worst])
 

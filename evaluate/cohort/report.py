@@ -209,7 +209,7 @@ def _pictures(cohort: CohortSummary, drawn: int) -> Iterator[Block]:
         "places along it. Uncertain calls are faded, and white is no call. To draw anybody: "
         "laibench karyogram DIR SAMPLE",
     )
-    dated = cohort.dates["generations"].notna().sum()
+    dated = np.isfinite(cohort.dates[:, 0]).sum()
     if dated >= _FEWEST_FOR_A_PATTERN:
         yield Heading("Dates")
         line = " The line and band are the cohort's." * (cohort.date.generations is not None)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import BoolArray, FloatArray
 from laibench.core.calls import INTERVAL_LEVEL, NOTABLE_SHARE, Calls
@@ -77,14 +76,16 @@ class CohortSummary:
             yield calls
 
     def _add(self, calls: Calls) -> None:
-        table, people = calls.proportions(), len(calls.samples)
+        table, people = calls.proportion_columns, len(calls.samples)
         count = len(calls.hierarchy.populations)
         if not self.samples:
             self.hierarchy, self.windows = calls.hierarchy, calls.windows
             self.genome = GenomeTallies(calls.windows, count, self._size)
             if "low" in table:
-                self._first_bounds = table[["low", "high"]].to_numpy()[:count]
-        columns = table[[name for name in _PARTS if name in table]].to_numpy(np.float32)
+                self._first_bounds = np.column_stack([table["low"], table["high"]])[:count]
+        columns = np.stack(
+            [table[name] for name in _PARTS if name in table], axis=1, dtype=np.float32
+        )
         self.samples += calls.samples
         self._shares.append(columns.reshape(people, count, -1))
         self.genome.add(calls)
@@ -127,9 +128,9 @@ class CohortSummary:
         return self.shares[self.has_calls] @ self.hierarchy.membership.astype(np.float32)
 
     @cached_property
-    def dates(self) -> pd.DataFrame:
+    def dates(self) -> FloatArray:
         """Each person's `DATE_COLUMNS`."""
-        return pd.DataFrame(np.concatenate(self._dates).round(1), columns=list(DATE_COLUMNS))
+        return np.concatenate(self._dates).round(1)
 
     @cached_property
     def date(self) -> CohortDate:
@@ -156,7 +157,7 @@ class CohortSummary:
     @cached_property
     def best_date(self) -> FloatArray | None:
         """The cohort's date and interval, or a lone person's own."""
-        own = self.dates.dropna().to_numpy()
+        own = self.dates[np.isfinite(self.dates).all(axis=1)]
         return own[0] if len(self.samples) == len(own) == 1 else self.date.generations
 
     @cached_property

@@ -1,18 +1,22 @@
 """The command line. Each command imports its own work, so that --help starts at once."""
 
+import atexit
 import functools
+import gc
 import json
 import os
 import sys
 import tomllib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from laibench.core.errors import InputError, LaibenchError
+from laibench.runtime import BLAS_THREADS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -110,7 +114,19 @@ _STUDY = _together(
 def main() -> None:
     """Simulate, run and score local ancestry inference."""
     # Set before numpy loads: idle BLAS threads spin, and --jobs must cap every thread.
-    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
+    atexit.register(gc.freeze)  # Collecting garbage at the exit is slow, and gains nothing.
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules are never garbage, and looking for it among them slows the start by a fifth."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _StrictCommand(click.Command):
@@ -165,8 +181,9 @@ def run(dry_run: bool, debug: bool, out: str, scheduler: str | None, **options: 
 
     STUDY is a TOML file or a built-in name; the default is quick.
     """
-    from laibench import summaries
-    from laibench.commands import run as command
+    with _importing():
+        from laibench import summaries
+        from laibench.commands import run as command
 
     if dry_run:
         click.echo(summaries.of_tasks(command.dry_run(**options)))
@@ -213,7 +230,8 @@ def simulate(**options: Any) -> None:
 @click.option("--out", metavar="MODEL", help="The model file.  [default: METHOD.model]")
 def train(out: str | None, **options: Any) -> None:
     """Train composition, arches, painter or your own module:Class, and save the model."""
-    from laibench.commands.train import train
+    with _importing():
+        from laibench.commands.train import train
 
     out = out or f"{options['method'].lower().rpartition(':')[2]}.model"
     train(out=out, **options)
@@ -232,7 +250,8 @@ def train(out: str | None, **options: Any) -> None:
 @_out("calls")
 def infer(**options: Any) -> None:
     """Call local ancestry with a saved model."""
-    from laibench.commands.infer import infer
+    with _importing():
+        from laibench.commands.infer import infer
 
     found = infer(**options)
     click.echo(f"Wrote {options['out']}: calls for {len(found.samples):,} people.")

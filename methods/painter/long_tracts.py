@@ -5,7 +5,6 @@ the least bias between neighbouring populations adds up. Only sums over such len
 """
 
 import numpy as np
-from scipy.special import log_softmax
 
 from laibench.core.arrays import BoolArray, FloatArray, IntArray, slices
 from laibench.methods.painter.scorer import Scorer, copying_feature, whitening
@@ -41,7 +40,8 @@ def fit_for_long_tracts(
     batches: list[BredBatch], used: BoolArray, cross_terms: bool, window_cm: float
 ) -> Scorer:
     """Tell the true population of each stretch, with weights for the features that are `used`."""
-    from scipy.optimize import minimize  # Only training pays for this import.
+    from scipy.optimize import minimize  # Only training pays for these imports.
+    from scipy.special import log_softmax
 
     length = min(int(_STRETCH_CM / max(window_cm, 1e-3)) + 1, len(batches[0].is_true))
     sums, sizes, truth = _stretches(batches, length)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import digamma, expit
 
 from laibench.core.arrays import Array, Arrays, BoolArray, FloatArray, IntArray, normalised, slices
+from laibench.core.special import digamma, expit
 from laibench.methods.dating import rate_log_likelihoods
 from laibench.methods.painter.long_tracts import fit_for_long_tracts
 from laibench.methods.painter.scorer import SLOW, Scorer, emissions, features_of

@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from laibench.core.arrays import BoolArray, FloatArray, IntArray, UIntArray, normalised
+from laibench.core.arrays import Arrays, BoolArray, FloatArray, IntArray, UIntArray, normalised
 from laibench.core.calls import Calls
 from laibench.core.errors import InputError
 from laibench.core.gaps import find_gaps, in_order, replace_gaps
@@ -87,10 +86,11 @@ class Screening:
         calls = replace(calls, flags=self._joined_flags(), poor_fit=self.has(POOR_FIT), dates=dates)
         return calls.with_gaps(self.gaps)
 
-    def to_frame(self) -> pd.DataFrame:
-        """The rows of people.tsv."""
+    def columns(self) -> Arrays:
+        """Those of people.tsv."""
         columns = {"sample": self.samples, "missing": self.missing, "fit": self.fit}
-        return pd.DataFrame(columns | {"flag": self._joined_flags(), "match": self.match})
+        columns |= {"flag": self._joined_flags(), "match": self.match}
+        return {name: np.array(values) for name, values in columns.items()}
 
 
 class ChromosomeSummary(NamedTuple):

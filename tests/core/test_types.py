@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
+from scipy.interpolate import CubicSpline
 
 from laibench.core.calls import Calls
+from laibench.core.dates import LOG_RATES, interpolated
 from laibench.core.errors import InputError
 from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
 from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.panel import Panel
+from laibench.core.special import digamma, expit
 from laibench.core.windows import Windows
 from laibench.genetics.phase import apply_switches, draw_switches, find_switches, heterozygous
 from tests.toys import even_sites, rows_of, toy
@@ -84,3 +88,18 @@ def test_switch_errors_come_at_the_stated_rate_and_can_be_found_again():
     swapped = draw_switches(alleles, cm, 0.04, np.random.default_rng(0))
     assert np.diff(swapped).sum() / heterozygous(alleles).sum() == pytest.approx(0.04, rel=0.1)
     assert (find_switches(alleles, apply_switches(alleles, swapped)) == swapped).all()
+
+
+@pytest.mark.parametrize("order", range(3))
+def test_the_spline_through_likelihoods_is_scipys(order):
+    values = np.random.default_rng(0).normal(size=(4, len(LOG_RATES)))
+    at = np.linspace(LOG_RATES[0], LOG_RATES[-1], 50)
+    expected = CubicSpline(LOG_RATES, values, axis=-1)(at, order)
+    assert interpolated(values)(at, order) == pytest.approx(expected)
+
+
+def test_the_special_functions_are_scipys():
+    values = np.geomspace(1e-6, 1e6, 200)
+    assert digamma(values) == pytest.approx(special.digamma(values), rel=1e-11)
+    for signed in (values, -values):
+        assert expit(signed) == pytest.approx(special.expit(signed), rel=1e-11)

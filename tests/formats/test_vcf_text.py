@@ -114,13 +114,16 @@ def test_a_line_that_htslib_refuses_is_refused(tmp_path, seed, place, length, pi
         "1  . A G . . . GT 0|1 0|1",
         "1 900 . A G . . . GT:DP 0|1:1.5 0|1",
         "1 900 . A G . . . GT:DS 0|1:NA 0|1",
+        "1 900 . A G . q10,s50 . GT 0|1 0|1",
+        "1 900 . A G . PASS more . GT 0|1 0|1",
+        "1 900 . A G . . . GT\u00a0 0|1 0|1",
         "1 900 . A G . . . GT |0|1 0|1",
     ],
 )
 def test_a_malformed_record_is_found_by_its_number_in_any_piece(tmp_path, monkeypatch, line):
     monkeypatch.setattr("laibench.formats.genotype_file._CALLS_IN_A_BLOCK", 1)
     lines = [*random_lines(np.random.default_rng(0), 2, 500), line.replace(" ", "\t"), ""]
-    (tmp_path / "a.vcf").write_text(header(2) + "\n".join(lines))
+    (tmp_path / "a.vcf").write_text(header(2) + "\n".join(lines), "utf-8")
     with using_jobs(2), pytest.raises(InputError, match="malformed at record 501"):
         read_vcf(tmp_path / "a.vcf")
 

@@ -9,7 +9,7 @@ import pandas as pd
 from laibench.evaluate.claims.rules import load_claims
 from laibench.evaluate.report.document import write_report
 from laibench.formats.folder import output_folder
-from laibench.formats.table import write_for_spreadsheet
+from laibench.formats.table_writer import write_for_spreadsheet
 from laibench.panels.cohorts import PathName
 from laibench.runtime.progress import log
 from laibench.studies.claim_studies import claim_studies

@@ -10,21 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from laibench.commands.options import as_names
-from laibench.core.arrays import FloatArray, slices
+from laibench.core.arrays import Arrays, FloatArray, slices
 from laibench.core.calls import Calls
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError, check_known, first_few
 from laibench.core.genotypes import Genotypes
 from laibench.core.sex import sex_names
 from laibench.core.tracts import Tracts
 from laibench.core.windows import Windows
 from laibench.evaluate.cohort.bred import BredAccuracy
-from laibench.evaluate.cohort.summary import CohortSummary
+from laibench.evaluate.cohort.summary import DATE_COLUMNS, CohortSummary
 from laibench.formats.call_folder import FORMATS, CallFolder
 from laibench.formats.folder import output_folder
-from laibench.formats.table import write_for_spreadsheet
+from laibench.formats.table_writer import write_for_spreadsheet
 from laibench.formats.tracts import read_tracts
 from laibench.methods.model import Model, load_model
 from laibench.methods.phasing.people import phasing_notes
@@ -59,10 +59,6 @@ class Inference:
     ----------
     samples, populations
         In the order of the posteriors' axes.
-    windows
-        Each window's chrom, first_bp and last_bp.
-    people
-        The rows of people.tsv: each person's fit, flags and date of admixture.
     cohort
         The content of cohort.json: the mean proportions, and the date or why there is none.
     folder
@@ -71,14 +67,24 @@ class Inference:
 
     samples: tuple[str, ...]
     populations: tuple[str, ...]
-    windows: pd.DataFrame
-    people: pd.DataFrame
     cohort: dict[str, Any]
     folder: Path | None
+    _windows: Arrays
+    _people: Arrays
     _batches: list[Calls]
 
     @cached_property
-    def tracts(self) -> pd.DataFrame:
+    def windows(self) -> "pd.DataFrame":
+        """Each window's chrom, first_bp and last_bp."""
+        return pd.DataFrame(self._windows)
+
+    @cached_property
+    def people(self) -> "pd.DataFrame":
+        """The rows of people.tsv: each person's fit, flags and date of admixture."""
+        return pd.DataFrame(self._people)
+
+    @cached_property
+    def tracts(self) -> "pd.DataFrame":
         """Columns sample, haplotype, chrom, first_bp, last_bp and population."""
         if self.folder:
             frame = read_tracts(self.folder / "tracts.tsv").to_frame()
@@ -86,7 +92,7 @@ class Inference:
         return Tracts.join([calls.tracts() for calls in self._batches]).to_frame()
 
     @cached_property
-    def proportions(self) -> pd.DataFrame:
+    def proportions(self) -> "pd.DataFrame":
         """Columns sample, population and proportion, and low and high if there are intervals.
 
         With X, proportion_autosomes and proportion_x give the two parts alone.
@@ -154,6 +160,15 @@ def _note_flags(screenings: list[Screening], preflight: dict[str, Any]) -> list[
     many_kin = len(kin) > _USUAL_KIN_SHARE * sum(len(each.samples) for each in screenings)
     preflight["also_references"] = sorted(leaked + kin if many_kin else leaked)
     return notes
+
+
+def _people(screenings: list[Screening], aligned: Alignment, summary: CohortSummary) -> Arrays:
+    """The columns of people.tsv."""
+    batches = [each.columns() for each in screenings]
+    columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    if aligned.sexes:
+        columns["sex"] = np.array(sex_names(aligned.sexes.sex))
+    return columns | dict(zip(DATE_COLUMNS, summary.dates.T, strict=True))
 
 
 def _called_windows(model: Model, aligned: Alignment) -> Windows:
@@ -287,10 +302,7 @@ def infer(
             files = CallFolder(draft.path, formats, not aligned.phased.all())
             _write(files, model, aligned, called)
         flags = _note_flags(screenings, preflight)
-        people = pd.concat([each.to_frame() for each in screenings], ignore_index=True)
-        if aligned.sexes:
-            people["sex"] = sex_names(aligned.sexes.sex)
-        people, whole = people.join(summary.dates), summary.as_dict()
+        people, whole = _people(screenings, aligned, summary), summary.as_dict()
         if draft is not None:
             write_for_spreadsheet(people, draft.path / "people.tsv", "\t")
             text = json.dumps(whole, indent=1, ensure_ascii=False)
@@ -315,6 +327,4 @@ def infer(
     }
     folder = None if out is None else Path(out).absolute()
     populations = model.header.hierarchy.populations
-    return Inference(
-        cohort.samples, populations, pd.DataFrame(extents), people, whole, folder, batches
-    )
+    return Inference(cohort.samples, populations, whole, folder, extents, people, batches)

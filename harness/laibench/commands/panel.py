@@ -26,7 +26,7 @@ from laibench.evaluate.report.document import (
     write_report,
 )
 from laibench.formats.folder import output_folder
-from laibench.formats.table import write_for_spreadsheet
+from laibench.formats.table_writer import write_for_spreadsheet
 from laibench.genetics.kinship import related_threshold_cm
 from laibench.methods.folds import FOLDS
 from laibench.panels.admixture import find_admixture

@@ -1,13 +1,14 @@
 """What a method says about a batch of people."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, normalised, sum_by
+from laibench.core.arrays import Array, Arrays, BoolArray, FloatArray, IntArray, normalised, sum_by
 from laibench.core.dates import DateEvidence
+from laibench.core.deferred import pd
 from laibench.core.gaps import sites_with_data
 from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.records import record
@@ -85,9 +86,13 @@ class Calls:
     def _as_tracts(self, labels: IntArray, names: tuple[str, ...]) -> Tracts:
         return self.windows.tracts(labels, self.samples, names, self.phased, self.gaps)
 
+    @cached_property
+    def _best_tracts(self) -> Tracts:
+        return self._as_tracts(self.best, self.hierarchy.populations)
+
     def tracts(self) -> Tracts:
         """The best population wherever there are data."""
-        return self._as_tracts(self.best, self.hierarchy.populations)
+        return self._best_tracts
 
     def assigned_tracts(self) -> Tracts:
         """The lowest node of the hierarchy above the threshold, with gaps where there is none."""
@@ -120,28 +125,31 @@ class Calls:
             return shares_of(self.best, weights, len(self.hierarchy.populations)).ravel()
         return expected_shares(self.expected, weights).ravel()
 
-    def proportions(self) -> pd.DataFrame:
+    def proportions(self) -> "pd.DataFrame":
         """Columns sample, population and proportion, and low and high if there are intervals.
 
         With X, proportion_autosomes and proportion_x give the two parts alone.
         Only sites with data count, so somebody without any has NaN.
         """
+        return pd.DataFrame(self.proportion_columns)
+
+    @cached_property
+    def proportion_columns(self) -> Arrays:
+        """Those of `proportions`."""
         populations = self.hierarchy.populations
         weights: Array = self.windows.sizes * (self.best >= 0)
         if self.gaps is not None:
             weights = sites_with_data(self.windows, self.gaps, len(self.samples))
         shares = self._shares(weights)
-        frame = pd.DataFrame(
-            {
-                "sample": np.repeat(self.samples, len(populations)),
-                "population": np.tile(populations, len(self.samples)),
-                "proportion": shares,
-            }
-        )
+        columns: Arrays = {
+            "sample": np.repeat(self.samples, len(populations)),
+            "population": np.tile(populations, len(self.samples)),
+            "proportion": shares,
+        }
         if self.intervals is not None:
             low, high = self.intervals.reshape(-1, 2).T
-            frame["low"], frame["high"] = np.minimum(low, shares), np.maximum(high, shares)
+            columns["low"], columns["high"] = np.minimum(low, shares), np.maximum(high, shares)
         if (on_x := self.windows.sites.on_x[self.windows.starts]).any():
-            frame["proportion_autosomes"] = self._shares(weights * ~on_x)
-            frame["proportion_x"] = self._shares(weights * on_x)
-        return frame
+            columns["proportion_autosomes"] = self._shares(weights * ~on_x)
+            columns["proportion_x"] = self._shares(weights * on_x)
+        return columns

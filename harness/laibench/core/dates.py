@@ -6,6 +6,7 @@ invents others, so what it fits at each true date is learnt from bred people, as
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import perm
 from typing import Self
 
 import numpy as np
@@ -35,10 +36,32 @@ _WIDEST_RATIO, _WIDEST_GAP = 1.8, 2
 
 
 def interpolated(log_likelihoods: FloatArray) -> Callable[..., FloatArray]:
-    """A cubic spline through values at `LOG_RATES`, which lie on the last axis."""
-    from scipy.interpolate import CubicSpline  # Only dating pays for this import.
+    """A not-a-knot cubic spline through values at `LOG_RATES`, which lie on the last axis.
 
-    return CubicSpline(LOG_RATES, log_likelihoods, axis=-1)  # type: ignore[no-any-return]
+    It takes places within their range, and the order of a derivative. It equals scipy's
+    `CubicSpline`, which takes longer to import than one person takes to call.
+    """
+    count, step = len(LOG_RATES), LOG_RATES[1] - LOG_RATES[0]
+    one = np.eye(count)
+    # The second derivative at each knot, as weights on the values. Knots are a unit apart.
+    smoothness = one[:-2] + 4 * one[1:-1] + one[2:]
+    differences = np.diff(one, 2, axis=0)
+    bends = np.linalg.solve(
+        np.vstack([smoothness, differences[[0, -1]]]), np.pad(6 * differences, ((0, 2), (0, 0)))
+    )
+    slopes = np.diff(one, axis=0) - (2 * bends[:-1] + bends[1:]) / 6
+    powers = np.array([one[:-1], slopes, bends[:-1] / 2, np.diff(bends, axis=0) / 6])
+
+    def spline(log_rates: FloatArray, order: int = 0) -> FloatArray:
+        at = (log_rates - LOG_RATES[0]) / step
+        piece = at.astype(int).clip(0, count - 2)
+        weights = sum(
+            perm(power, order) * powers[power, piece] * (at - piece)[:, None] ** (power - order)
+            for power in range(order, 4)
+        )
+        return np.asarray(np.einsum("...k,rk->...r", log_likelihoods, weights / step**order))
+
+    return spline
 
 
 def contrasts(log_likelihoods: FloatArray) -> FloatArray:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import Array, BoolArray, IntArray, run_starts
+from laibench.core.deferred import pd
 from laibench.core.posteriors import Posteriors
 from laibench.core.records import record
 from laibench.core.sites import Sites
@@ -127,7 +127,7 @@ class Tracts:
         posteriors = (replace(b, samples=tuple(map(rename, b.samples))) for b in self.posteriors)
         return replace(self, samples=tuple(map(rename, self.samples)), posteriors=(*posteriors,))
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """The columns of a tracts file. `phased` appears only if somebody is not."""
         values = (
             pd.Categorical.from_codes(self.person, pd.Index(self.samples)),

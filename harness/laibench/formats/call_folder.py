@@ -1,7 +1,7 @@
 """The files that `infer` writes, a batch of people at a time."""
 
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laibench.core.arrays import UIntArray
+from laibench.core.arrays import Array, IntArray, UIntArray
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.sites import Contigs
@@ -22,7 +22,7 @@ from laibench.formats.flare import write_flare
 from laibench.formats.msp import write_msp, write_q
 from laibench.formats.posterior_table import POSTERIOR_TABLE
 from laibench.formats.spool import Spool, in_steps
-from laibench.formats.table import write_for_spreadsheet
+from laibench.formats.table_writer import write_for_spreadsheet
 from laibench.formats.tracts import write_bed, write_tracts
 
 
@@ -99,6 +99,20 @@ def _posterior_rows(calls: Calls) -> UIntArray:
     return steps.reshape(2 * len(calls.samples), -1).T
 
 
+def _arrow(values: Array) -> pa.Array:
+    """`pa.array` would import pandas."""
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def _arrow_names(numbers: IntArray, names: Sequence[str]) -> pa.DictionaryArray:
+    encoded = [name.encode() for name in names]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+    dictionary = pa.StringArray.from_buffers(len(names), *buffers)
+    return pa.DictionaryArray.from_arrays(_arrow(numbers.astype(np.int32)), dictionary)
+
+
 def _posterior_table(calls: Calls) -> pa.Table:
     assert calls.posteriors is not None
     people, _, windows, count = calls.posteriors.shape
@@ -107,19 +121,19 @@ def _posterior_table(calls: Calls) -> pa.Table:
     chromosome, first_bp, last_bp = (
         np.tile(column, 2 * people) for column in calls.windows.extents()
     )
-    person = np.repeat(np.arange(people, dtype=np.int32), 2 * windows)
     columns = {
-        "sample": pa.DictionaryArray.from_arrays(person, calls.samples),
-        "haplotype": haplotype,
-        "corrected_haplotype": haplotype ^ swapped,
-        "chrom": pa.DictionaryArray.from_arrays(
-            chromosome.astype(np.int32), calls.windows.sites.chromosomes
-        ),
-        "first_bp": first_bp,
-        "last_bp": last_bp,
+        "sample": _arrow_names(np.arange(people).repeat(2 * windows), calls.samples),
+        "haplotype": _arrow(haplotype),
+        "corrected_haplotype": _arrow(haplotype ^ swapped),
+        "chrom": _arrow_names(chromosome, calls.windows.sites.chromosomes),
+        "first_bp": _arrow(first_bp),
+        "last_bp": _arrow(last_bp),
     }
-    names = [f"P({name})" for name in calls.hierarchy.populations]
-    return pa.table(columns | dict(zip(names, calls.posteriors.reshape(-1, count).T, strict=True)))
+    by_population = zip(
+        calls.hierarchy.populations, calls.posteriors.reshape(-1, count).T, strict=True
+    )
+    columns |= {f"P({name})": _arrow(values) for name, values in by_population}
+    return pa.Table.from_arrays([*columns.values()], [*columns])
 
 
 class CallFolder(ExitStack):
@@ -164,7 +178,9 @@ class CallFolder(ExitStack):
         )
         corrected = calls.phase_corrected_tracts()
         write_tracts(self._stream("phase_corrected_tracts.tsv"), corrected, first, self._mark_phase)
-        write_for_spreadsheet(calls.proportions(), self._stream("proportions.tsv"), "\t", first)
+        write_for_spreadsheet(
+            calls.proportion_columns, self._stream("proportions.tsv"), "\t", first
+        )
         if calls.posteriors is not None:
             self._add_posteriors(_posterior_table(calls))
         for name, (file, write) in _BY_BATCH.items():

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-import pandas as pd
-
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
 from laibench.core.sites import Sites
 from laibench.formats.maps import write_map
-from laibench.formats.table import write_tab_separated
+from laibench.formats.table_writer import name_column, write_tab_separated
 from laibench.formats.vcf_writer import write_vcf
 from laibench.runtime.parallel import parallel_map
 
 
 def write_labels(path: Path, panel: Panel) -> None:
-    labels = pd.DataFrame({"sample": panel.genotypes.samples, "population": panel.labels})
+    labels = {
+        "sample": name_column(panel.genotypes.samples),
+        "population": name_column(panel.labels),
+    }
     write_tab_separated(labels, path, header=False)
 
 

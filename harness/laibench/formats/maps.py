@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import Array, FloatArray, IntArray
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME, GeneticMap
 from laibench.core.sites import (

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import Array, IntArray, run_starts
 from laibench.core.calls import Calls
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError
 from laibench.core.sites import Contigs, chromosome_key
 from laibench.core.tracts import Tracts
@@ -212,6 +212,6 @@ def write_q(stream: TextIO, calls: Calls, header: bool) -> None:
     if header:
         print("#rfmix diploid global ancestry .Q format output", file=stream)
         print("#sample", *map(encoded, calls.hierarchy.populations), sep="\t", file=stream)
-    shares = calls.proportions()["proportion"].to_numpy().reshape(len(calls.samples), -1)
+    shares = calls.proportion_columns["proportion"].reshape(len(calls.samples), -1)
     for sample, row in zip(calls.samples, shares, strict=True):
         print(sample, *(f"{share:.5f}" for share in row), sep="\t", file=stream)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from laibench.core.tracts import COLUMNS
 from laibench.formats.posterior_table import POSTERIOR_TABLE
-from laibench.formats.table import for_tabs
+from laibench.formats.table_writer import for_tabs
 
 _PLACE = ["haplotype", "chrom", "first_bp", "last_bp"]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import BoolArray, IntArray, slices
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError
 from laibench.core.genotypes import MISSING
 from laibench.core.sites import chromosome_key

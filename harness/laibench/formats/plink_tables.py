@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import Array, BoolArray, IntArray
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError, first_few
 from laibench.core.sex import sex_code
 from laibench.formats.table import Columns, plain

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError
 from laibench.core.posteriors import Posteriors
 from laibench.formats.table import tidy
@@ -16,7 +16,7 @@ POSTERIOR_TABLE = "posteriors.parquet"
 _ROWS_AT_ONCE = 2**19
 
 
-def _whole_people(path: Path) -> Iterator[pd.DataFrame]:
+def _whole_people(path: Path) -> Iterator["pd.DataFrame"]:
     rest = None
     for batch in pq.ParquetFile(path).iter_batches(_ROWS_AT_ONCE):
         rows = pd.concat([rest, batch.to_pandas()], ignore_index=True)

@@ -11,17 +11,16 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError
 from laibench.formats.text import open_text
 
 _HEAD_LINES = 200
 _SPACES = " "
 _THOUSANDS = "[0-9]{1,3}(?:[,. '\u00a0\u202f][0-9]{3})+"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _TABBED_CELL = re.compile(r'(?:^|\t)("(?:[^"]|"")*"(?=\t|\s*$)|[^\t]*)')
 
 RowTest = Callable[[list[str]], bool]
@@ -57,7 +56,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _unquoted(cell: str) -> str:
-    quoted = _QUOTED.fullmatch(cell)
+    quoted = QUOTED.fullmatch(cell)
     return quoted[1].replace('""', '"').strip() if quoted else cell
 
 
@@ -208,7 +207,7 @@ class Columns:
     """Typed access to a table whose index holds line numbers."""
 
     where: str
-    frame: pd.DataFrame
+    frame: "pd.DataFrame"
     text: Callable[[object], str] = _typed
 
     def refuse(self, row: int, problem: str) -> InputError:
@@ -238,34 +237,3 @@ class Columns:
         if whole:
             self.check((values % 1 == 0) & (values >= 0) & (values < 2**36), column, expected)
         return values.astype(np.int64) if whole else values
-
-
-def for_tabs(name: object) -> str:
-    """A name as `write_tab_separated` writes it."""
-    text = re.sub(r"[\t\r\n]", " ", str(name))
-    return '"' + text.replace('"', '""') + '"' if _QUOTED.fullmatch(text) else text
-
-
-def write_tab_separated(frame: pd.DataFrame, target: Path | TextIO, header: bool) -> None:
-    """Write names as they are. Only one that is itself enclosed in quotes gets quoted."""
-    names = frame.select_dtypes(exclude=["number", "bool"]).columns
-    frame = frame.assign(**{name: frame[name].astype("category").map(for_tabs) for name in names})
-    frame.to_csv(
-        target, sep="\t", index=False, header=header, quoting=csv.QUOTE_NONE, lineterminator="\n"
-    )
-
-
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-
-
-def write_for_spreadsheet(
-    frame: pd.DataFrame, target: Path | TextIO, separator: str = ",", header: bool = True
-) -> None:
-    """Write a table in which no cell or heading can be taken for a formula."""
-    safe = frame.rename(columns=_as_text)
-    for name in safe.select_dtypes(exclude=["number", "bool"]).columns:
-        safe[name] = safe[name].astype(object).map(_as_text)
-    safe.to_csv(
-        target, sep=separator, index=False, header=header, float_format="%.6g", lineterminator="\n"
-    )

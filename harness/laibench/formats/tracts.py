@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-import pandas as pd
 
-from laibench.core.arrays import BoolArray, IntArray
+from laibench.core.arrays import Arrays, BoolArray, IntArray
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError
 from laibench.core.sites import chromosome_key
 from laibench.core.tracts import COLUMNS, Tracts
@@ -20,8 +20,8 @@ from laibench.formats.table import (
     is_number,
     starts_with_hash,
     tidy,
-    write_tab_separated,
 )
+from laibench.formats.table_writer import name_column, write_tab_separated
 
 BED_COLUMNS = ("chrom", "first_bp", "last_bp", "population", "sample", "haplotype")
 _HEADINGS = {
@@ -166,25 +166,37 @@ def read_tracts(path: Path, bed: bool = False) -> Tracts:
     return _from_columns(table.load(text), at, first_base=0 if bed else 1)
 
 
-def tracts_from_frame(frame: pd.DataFrame) -> Tracts:
+def tracts_from_frame(frame: "pd.DataFrame") -> Tracts:
     at = _locate("the table", [str(name) for name in frame.columns], _HEADINGS)
     numbered = frame.set_axis(range(frame.shape[1]), axis=1)
     return _from_columns(Columns("the table", numbered, lambda cell: str(cell).strip()), at, 1)
+
+
+def _columns(tracts: Tracts) -> Arrays:
+    values = (
+        name_column(tracts.samples, tracts.person),
+        tracts.haplotype,
+        name_column(tracts.chromosomes, tracts.chromosome),
+        tracts.first_bp,
+        tracts.last_bp,
+        name_column(tracts.populations, tracts.population),
+        name_column(("false", "true"), tracts.phased[tracts.person].astype(int)),
+    )
+    return dict(zip((*COLUMNS, "phased"), values, strict=True))
 
 
 def write_tracts(
     target: Path | TextIO, tracts: Tracts, header: bool = True, mark_phase: bool = False
 ) -> None:
     """`mark_phase` adds the `phased` column even if these people all are."""
-    frame = tracts.to_frame()
-    if mark_phase or "phased" in frame:
-        frame["phased"] = np.where(tracts.phased[tracts.person], "true", "false")
-    write_tab_separated(frame, target, header)
+    columns = _columns(tracts)
+    if tracts.phased.all() and not mark_phase:
+        del columns["phased"]
+    write_tab_separated(columns, target, header)
 
 
 def write_bed(stream: TextIO, tracts: Tracts, header: bool) -> None:
-    frame = tracts.to_frame().assign(first_bp=tracts.first_bp - 1)[list(BED_COLUMNS)]
-    frame["phased"] = np.where(tracts.phased[tracts.person], "true", "false")
+    columns = _columns(tracts) | {"first_bp": tracts.first_bp - 1}
     if header:
         stream.write("#chrom\tchromStart\tchromEnd\tpopulation\tsample\thaplotype\tphased\n")
-    write_tab_separated(frame, stream, header=False)
+    write_tab_separated({name: columns[name] for name in (*BED_COLUMNS, "phased")}, stream, False)

@@ -19,7 +19,8 @@ _TAB, _NEWLINE, _RETURN, _COLON, _DOT, _BAR, _SLASH, _ZERO, _NINE = b"\t\n\r:.|/
 _CHROM, _POS, _ID, _REF, _ALT, _QUAL, _FILTER, _INFO, _FORMAT, _CALLS = range(10)
 _DAMAGED = -1
 _MOST_DIGITS = 12
-_CONTIG = re.compile(r"[^#,\s]([^,]*[^,\s])?")
+# The names that a header could declare.
+_CONTIG, _KEY = re.compile(r"[^#,\s]([^,]*[^,\s])?"), re.compile(r"[^,\s]*")
 
 # A value's type is its first state in TRANSITIONS, or one of these. _END follows the last key.
 _GENOTYPE, _END = -1, -2
@@ -173,9 +174,9 @@ class TextParser:
         if len(columns) <= _INFO:
             return None
         contig, ref, alt, filters = (columns[at].decode() for at in (_CHROM, _REF, _ALT, _FILTER))
-        has_calls = len(columns) > _CALLS and columns[_FORMAT] != b"."
-        keys = columns[_FORMAT].decode().split(":") if has_calls else []
-        if "." in keys or not _CONTIG.fullmatch(contig):
+        keys = columns[_FORMAT].decode().split(":") if len(columns) > _CALLS else []
+        is_named = _CONTIG.fullmatch(contig) and all(map(_KEY.fullmatch, keys))
+        if not is_named or "." in keys[1:] or "," in filters or b"\0" in start:
             return None
         alts = () if alt == "." else tuple(alt.split(","))
         passes = filters.removesuffix(";") in ("PASS", ".", "")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import pysam
 
 from laibench.core.arrays import Array, BoolArray, IntArray, UIntArray
 from laibench.core.genotypes import Genotypes
@@ -93,6 +92,8 @@ def write_records(
     blocks: Iterable[tuple[Sites, Array]],
 ) -> None:
     """Write and index blocks of sites, each with its rows of cell bytes. Zero bytes are padding."""
+    import pysam  # Only an indexed file pays for this import.
+
     longest = 0
     with pysam.BGZFile(str(path), "wb", None) as stream:
         stream.write(_header_text(header, chromosomes, samples))

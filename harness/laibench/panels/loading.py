@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 
 from laibench.core.arrays import BoolArray, IntArray, run_starts
+from laibench.core.deferred import pd
 from laibench.core.errors import InputError, first_few, unknown
 from laibench.core.fst import allele_counts
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME, GeneticMap

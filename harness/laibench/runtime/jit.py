@@ -13,11 +13,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
-    "cache": True,
+    "no_cfunc_wrapper": True,
     "nogil": True,
     "error_model": "numpy",
     # Enough freedom to vectorise sums, while infinities keep their meaning.
@@ -25,16 +27,43 @@ _OPTIONS = {
 }
 
 
-def _compiled(function: Function, **options: Any) -> Function:
-    compile_lazily = numba.njit(**_OPTIONS, **options)
+class _MachineCodeOnly(CompileResultCacheImpl):  # type: ignore[misc]
+    """Leaves out the Python environments of callees, which code without objects never reads.
+
+    Restoring them would import the modules that define numba's array functions, and so scipy.
+    """
+
+    def reduce(self, compiled: Any) -> tuple[Any, ...]:
+        *kept, _environments = super().reduce(compiled)
+        return *kept, ()
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without readying the compiler, which takes a third of a second."""
+
+    _impl_class = _MachineCodeOnly
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def _cache_of(function: Callable[..., Any]) -> _QuickCache:
     try:
-        return cast(Function, compile_lazily(function))
+        return _QuickCache(function)
     except RuntimeError:  # Neither the install folder nor the home folder is writable.
         folder = tempfile.mkdtemp(prefix="laibench-kernels-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         # In the environment too, so that workers share it.
         numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = folder
-        return cast(Function, compile_lazily(function))
+        return _QuickCache(function)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    dispatcher._cache = _cache_of(function)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:

@@ -1,7 +1,5 @@
 """Stated limits, set well above real use. docs/inputs.md lists them."""
 
-import psutil
-
 from laibench.core.errors import InputError
 
 POPULATIONS = 250
@@ -21,6 +19,8 @@ def check_limit(what: str, count: int, limit: int, remedy: str) -> None:
 
 def check_memory(what: str, needed_bytes: float, remedy: str) -> None:
     """Refuse work that plainly cannot fit in this machine's memory."""
+    import psutil  # `infer` needs only the other limits.
+
     installed = psutil.virtual_memory().total
     if needed_bytes > installed:
         raise InputError(

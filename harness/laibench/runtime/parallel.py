@@ -1,16 +1,16 @@
 """Threads, and the cap that `--jobs` puts on them."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-import loky
-import scipy.linalg  # noqa: F401  Kernels call its BLAS, which must be loaded to be capped.
 from threadpoolctl import threadpool_limits
 
 from laibench.core.errors import InputError
+from laibench.runtime import BLAS_THREADS
 from laibench.runtime.progress import progress_bar
 
 Item = TypeVar("Item")
@@ -25,6 +25,12 @@ def current_jobs() -> int:
     return _jobs.get()
 
 
+def _usable_cores() -> int:
+    import loky  # Slow to import, but it knows containers' quotas.
+
+    return int(loky.cpu_count())
+
+
 @contextmanager
 def using_jobs(jobs: int | None) -> Iterator[None]:
     """Allow `jobs` cores, or all that this process may use.
@@ -33,7 +39,9 @@ def using_jobs(jobs: int | None) -> Iterator[None]:
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}.")
-    token = _jobs.set(jobs or loky.cpu_count())
+    if any(os.environ.get(name) != "1" for name in BLAS_THREADS):
+        import scipy.linalg  # noqa: F401  Its own BLAS must be loaded to be capped.
+    token = _jobs.set(jobs or _usable_cores())
     try:
         with threadpool_limits(1):
             yield

@@ -1,52 +1,41 @@
 """Progress bars and notes on standard error. The command line turns them on."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 log = logging.getLogger("laibench")
 
-_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 
-class _ConsoleHandler(logging.Handler):
-    """Prints above the live bars, where a plain stream would tear them."""
+def _bars() -> "Progress":
+    # Only a terminal pays for these imports.
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    def __init__(self, console: Console) -> None:
-        super().__init__()
-        self.console = console
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.console.out(record.getMessage(), highlight=False)
+    label = TextColumn("{task.description}", "progress.description", markup=False)
+    columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Print notes, and on a terminal draw bars."""
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    display = Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
-    handler = _ConsoleHandler(console)
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    token = _display.set(display)
-    try:
-        with display:
-            yield
-    finally:
-        _display.reset(token)
-        log.removeHandler(handler)
+    with ExitStack() as stack:
+        if sys.stderr.isatty():
+            stack.callback(_display.reset, _display.set(stack.enter_context(_bars())))
+        # Live bars have replaced standard error with a stream that prints above them.
+        log.addHandler(handler := logging.StreamHandler(sys.stderr))
+        stack.callback(log.removeHandler, handler)
+        log.setLevel(logging.INFO)
+        yield
 
 
 @contextmanager
@@ -56,7 +45,7 @@ def progress_bar(label: str | None, total: int | None) -> Iterator[Callable[[], 
     if display is None or label is None:
         yield lambda: None
         return
-    bar = display.add_task(escape(label), total=total)
+    bar = display.add_task(label, total=total)
     try:
         yield lambda: display.advance(bar)
     finally:

@@ -10,7 +10,7 @@ import pandas as pd
 from laibench.evaluate.report.document import write_report
 from laibench.evaluate.report.sections import report_blocks
 from laibench.evaluate.results import Results
-from laibench.formats.table import write_for_spreadsheet
+from laibench.formats.table_writer import write_for_spreadsheet
 from laibench.runtime.parallel import current_jobs, using_jobs
 from laibench.runtime.progress import log
 from laibench.studies.cache import Cache
