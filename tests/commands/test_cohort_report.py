@@ -125,7 +125,7 @@ def test_no_report_imports_no_plotting_library(toy_files, model, tmp_path):
     done = subprocess.run([*python, *words], cwd=tmp_path, capture_output=True, text=True)
     assert (tmp_path / "calls/cohort.json").exists()
     assert not (tmp_path / "calls/report.html").exists()
-    assert "pandas" in done.stderr
+    assert "numba" in done.stderr
     assert not re.search("matplotlib|seaborn|jinja2", done.stderr)
 
 

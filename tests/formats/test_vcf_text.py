@@ -6,7 +6,7 @@ import cyvcf2
 import numpy as np
 import pysam
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from laibench.core.errors import InputError
@@ -98,7 +98,9 @@ def test_any_records_read_as_htslib_reads_them(tmp_path, monkeypatch, seed):
 def test_a_line_that_htslib_refuses_is_refused(tmp_path, seed, place, length, piece):
     sound, line = random_lines(np.random.default_rng(seed), 6, 2)
     at, path = int(place * len(line)), tmp_path / "a.vcf"
-    path.write_text(f"{header(6)}{line[:at]}{piece}{line[at + length :]}\n{sound}\n")
+    line = line[:at] + piece + line[at + length :]
+    assume(not any("," in info for info in line.split("\t")[7:8]))  # INFO is not parsed.
+    path.write_text(f"{header(6)}{line}\n{sound}\n")
     try:
         count = sum(1 for _ in records(path, open_vcf(path)))
     except InputError:

@@ -20,7 +20,7 @@ _CHROM, _POS, _ID, _REF, _ALT, _QUAL, _FILTER, _INFO, _FORMAT, _CALLS = range(10
 _DAMAGED = -1
 _MOST_DIGITS = 12
 # The names that a header could declare.
-_CONTIG, _KEY = re.compile(r"[^#,\s]([^,]*[^,\s])?"), re.compile(r"[^,\s]*")
+_NAME, _KEY = re.compile(r"[^#,\s]([^,]*[^,\s])?"), re.compile(r"[^,\s]*")
 
 # A value's type is its first state in TRANSITIONS, or one of these. _END follows the last key.
 _GENOTYPE, _END = -1, -2
@@ -175,8 +175,8 @@ class TextParser:
             return None
         contig, ref, alt, filters = (columns[at].decode() for at in (_CHROM, _REF, _ALT, _FILTER))
         keys = columns[_FORMAT].decode().split(":") if len(columns) > _CALLS else []
-        is_named = _CONTIG.fullmatch(contig) and all(map(_KEY.fullmatch, keys))
-        if not is_named or "." in keys[1:] or "," in filters or b"\0" in start:
+        is_named = _NAME.fullmatch(contig) and _NAME.fullmatch(filters or ".")
+        if not (is_named and all(map(_KEY.fullmatch, keys))) or "." in keys[1:] or b"\0" in start:
             return None
         alts = () if alt == "." else tuple(alt.split(","))
         passes = filters.removesuffix(";") in ("PASS", ".", "")

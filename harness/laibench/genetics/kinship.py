@@ -115,7 +115,8 @@ def _shared_cm(
     ref, alt, own_called, own_evidence = own
     count = len(ref)
     before = np.zeros(count + 1)
-    before[1:] = np.cumsum(words.cm)
+    for word in range(count):  # Assigning an array to a slice takes seconds to compile.
+        before[word + 1] = before[word] + words.cm[word]
     shared = np.zeros(len(others))
     for number, other in enumerate(others):
         other_ref, other_alt = flags.homozygous_ref[other], flags.homozygous_alt[other]
