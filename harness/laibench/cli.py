@@ -307,7 +307,11 @@ def panel(**options: Any) -> None:
 
 
 @_command
-@click.option("--size", metavar="quick|standard|paper", default="quick", show_default=True)
+@click.option(
+    "--size", metavar="quick|standard|paper", help="[default: quick, or standard with --panel]"
+)
+@_vcf("--panel", "Your own panel, in place of the simulated worlds.")
+@_labelled(required=False)
 @_out("claims")
 @_SCHEDULER
 def claims(**options: Any) -> int:
@@ -315,8 +319,9 @@ def claims(**options: Any) -> int:
     from laibench.commands.claims import claims
 
     verdicts = claims(**options)
-    for verdict, claim in verdicts.table[["verdict", "claim"]].to_numpy():
-        click.echo(f"{verdict:<18} {claim}")
+    judged = verdicts.table.query("kind == 'claim'")
+    for verdict, claim, why in judged[["verdict", "claim", "why"]].to_numpy():
+        click.echo(f"{verdict:<29} {claim}" + f" ({why})" * (verdict == "not tested"))
     click.echo(f"Report: {Path(options['out'], 'report.html')}")
     return int(bool(verdicts.failures))
 

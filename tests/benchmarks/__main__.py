@@ -18,6 +18,7 @@ NAMES = (
     "outputs",
     "cores",
     "papers",
+    "passes",
     "kernels",
     "intrinsics",
     "defaults",

@@ -27,7 +27,7 @@ from laibench.simulate.world import BUILT_IN_WORLDS
 
 BUILT_IN_STUDIES = {p.stem: p for p in sorted(Path(__file__).parent.glob("built_in/*.toml"))}
 _USUAL_DESIGNS = ({"design": "single"}, {"design": "pairs"}, {"design": "latino"})
-_MOST_PASSES = 2000
+MOST_PASSES = 2000
 _WORLD_KEYS = {"reference_scale", "sites_per_genome", "min_frequency", "piece_mb", "stretch_mb"}
 _PANEL_KEYS = {
     "labels",
@@ -61,7 +61,7 @@ class Source(Settings):
     min_frequency: float = Field(0.05, gt=0, le=0.4)
     piece_mb: float = Field(5, ge=0)
     stretch_mb: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
-    passes: int = Field(1, ge=1, le=_MOST_PASSES)
+    passes: int = Field(1, ge=1, le=MOST_PASSES)
     unlabelled: Names = ()
     merge: Names = ()
     hierarchy: str = ""
