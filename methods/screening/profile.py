@@ -1,5 +1,7 @@
 """What a model keeps of its panel, so that any cohort can be checked against it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from laibench.core.arrays import FloatArray
@@ -32,10 +34,18 @@ class PanelProfile:
     spread: float
 
 
+def frequency_profile(panel: Panel, unlabelled: Genotypes | None = None) -> PanelProfile:
+    """Enough to find faulty genotypes and kin. The usual misfit is only the theoretical one."""
+    markers = choose_markers(panel)
+    panel, usual = panel.take_sites(markers), np.ones(len(panel.populations))
+    others = unlabelled and unlabelled.take_sites(markers)
+    return PanelProfile(panel, others, allele_frequencies(panel), usual, 0.0)
+
+
 def profile_panel(panel: Panel, unlabelled: Genotypes | None = None) -> PanelProfile:
     """Summarise a panel, and measure how well its own people fit it when they are held out."""
-    markers = choose_markers(panel)
-    panel = panel.take_sites(markers)
+    profile = frequency_profile(panel, unlabelled)
+    panel = profile.references
     folds, misfit = panel.folds(FOLDS, random_stream(0, "profile")), np.empty(len(panel.population))
     for fold in np.unique(folds):
         rest = panel.take_people(np.flatnonzero(folds != fold))
@@ -46,10 +56,5 @@ def profile_panel(panel: Panel, unlabelled: Genotypes | None = None) -> PanelPro
     for number in np.unique(panel.population[judged]):
         usual[number] = np.median(misfit[judged & (panel.population == number)])
     deviations = np.abs(misfit / usual[panel.population] - 1)[judged]
-    return PanelProfile(
-        panel,
-        unlabelled and unlabelled.take_sites(markers),
-        allele_frequencies(panel),
-        usual,
-        float(np.median(deviations)) / _MEDIAN_DEVIATION if judged.any() else 0.0,
-    )
+    spread = float(np.median(deviations)) / _MEDIAN_DEVIATION if judged.any() else 0.0
+    return replace(profile, usual_misfit=usual, spread=spread)

@@ -109,8 +109,11 @@ class Screener:
     Without a `profile`, only missing data are found, and `references` by their names.
     """
 
-    def __init__(self, profile: PanelProfile | None, references: Sequence[str] = ()) -> None:
+    def __init__(
+        self, profile: PanelProfile | None, references: Sequence[str] = (), seeks_kin: bool = True
+    ) -> None:
         self._profile, self._references = profile, frozenset(references)
+        self._seeks_kin = seeks_kin
         self._spans: dict[str, slice] = {}
         if profile is not None:
             self._markers = profile.references.genotypes.sites
@@ -167,7 +170,8 @@ class Screener:
         if profile is not None:
             people = self._on_markers(samples, summaries)
             found = residuals(people, profile.frequencies, profile.references.sizes)
-            regions, matches = regions_of(self._markers)[0], self._matches(people)
+            regions = regions_of(self._markers)[0]
+            matches = self._matches(people) if self._seeks_kin else matches
             gains, markers = fault_evidence(found.spectrum)
             fit = normalised(found.markers + 1e-9) @ profile.usual_misfit / found.misfit
             spread = max(profile.spread * np.sqrt(len(self._markers)), _UNLINKED_SPREAD)

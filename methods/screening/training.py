@@ -8,7 +8,7 @@ from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
 from laibench.methods.screening.faults import FAULTS
 from laibench.methods.screening.flags import NO_DATA
-from laibench.methods.screening.profile import profile_panel
+from laibench.methods.screening.profile import frequency_profile
 from laibench.methods.screening.screener import Screener, refuse_faulty
 from laibench.runtime.progress import log
 
@@ -20,7 +20,8 @@ def sound_people(cohort: Genotypes, panel: Panel, where: str) -> Genotypes:
 
     Raises InputError if that is most of them.
     """
-    screener, everybody = Screener(profile_panel(panel)), np.arange(len(cohort))
+    screener = Screener(frequency_profile(panel), seeks_kin=False)
+    everybody = np.arange(len(cohort))
     batches = slices(len(cohort), _PEOPLE_AT_ONCE)
     screenings = [screener.screen(cohort.take_people(everybody[batch])) for batch in batches]
     refuse_faulty(screenings, where)

@@ -61,6 +61,11 @@ def has_many_autosomes(lengths: Mapping[str, int], haploid: bool) -> bool:
     return whole_genome and lengths["23"] < _LONGEST_AUTOSOME_23_BP and not haploid
 
 
+def key_of_x(lengths: Mapping[str, int]) -> str:
+    """`x`, or `23` where that is no autosome, among contigs of which only lengths are known."""
+    return "x" if has_many_autosomes(lengths, haploid=False) else "23"
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
     """Chromosome names with 2 before 10."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from laibench.core.arrays import IntArray
 from laibench.core.errors import InputError
-from laibench.core.sites import PSEUDOAUTOSOMAL_KEYS, chromosome_key, has_many_autosomes
+from laibench.core.sites import PSEUDOAUTOSOMAL_KEYS, chromosome_key, key_of_x
 from laibench.formats.genotype_file import GenotypeFile
 from laibench.formats.plink import PlinkFile, positions_of
 from laibench.formats.plink_tables import VARIANT_SUFFIXES, read_variants
@@ -55,7 +55,7 @@ def read_positions(paths: Sequence[Path]) -> dict[str, IntArray]:
             key = chromosome_key(name)
             positions[key] = np.union1d(positions.get(key, listed), listed)
     ends = {key: int(listed.max(initial=0)) for key, listed in positions.items()}
-    x = "x" if has_many_autosomes(ends, haploid=False) else "23"
+    x = key_of_x(ends)
     for key in PSEUDOAUTOSOMAL_KEYS & positions.keys() if x in positions else ():
         if key != "25" or x == "23":
             positions[x] = np.union1d(positions[x], positions.pop(key))

@@ -16,8 +16,8 @@ from laibench.core.sites import (
     HEMIZYGOUS_BP,
     Sites,
     chromosome_key,
-    has_many_autosomes,
     is_autosome,
+    key_of_x,
 )
 from laibench.formats.table import Columns, Table, is_number, plain, typed_numbers
 from laibench.runtime.progress import log
@@ -159,7 +159,7 @@ def _read_points(path: Path) -> dict[str, FloatArray]:
     autosomes = {name: rows for name, rows in chromosomes.items() if name != "x"}
     cm = _centimorgans(columns, layout, position, autosomes or chromosomes)
     lengths = {name: int(position[rows].max()) for name, rows in chromosomes.items()}
-    x = "x" if has_many_autosomes(lengths, haploid=False) else "23"
+    x = key_of_x(lengths)
     if layout.sexed and x in chromosomes:
         cm[chromosomes[x]] = columns.numbers(layout.cm[0], "centimorgans")[chromosomes[x]]
     points = {name: _points(columns, rows, position, cm) for name, rows in autosomes.items()}

@@ -5,15 +5,19 @@ a change to a callee in another file: keep kernels that call each other in one f
 """
 
 import atexit
+import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -60,9 +64,20 @@ def _cache_of(function: Callable[..., Any]) -> _QuickCache:
         return _QuickCache(function)
 
 
+@contextmanager
+def _in_turn(lock: Path) -> Iterator[None]:
+    """One process compiles a kernel, and the others wait and then load it."""
+    with global_compiler_lock, ExitStack() as held:
+        with suppress(OSError):  # Without file locks, each process compiles for itself.
+            fcntl.lockf(held.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        yield
+
+
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    dispatcher._cache = _cache_of(function)
+    dispatcher._cache = cache = _cache_of(function)
+    lock = Path(cache.cache_path, f"{function.__module__}.{function.__name__}.lock")
+    dispatcher.compile = _in_turn(lock)(dispatcher.compile)
     return cast(Function, dispatcher)
 
 

@@ -27,3 +27,10 @@ def check_memory(what: str, needed_bytes: float, remedy: str) -> None:
             f"{what} needs about {needed_bytes / 1e9:,.0f} GB, and this machine has "
             f"{installed / 1e9:,.0f} GB. {remedy}"
         )
+
+
+def processes_that_fit(bytes_each: float) -> int:
+    """How many the memory that is free now can hold, and at least one."""
+    import psutil
+
+    return max(int(psutil.virtual_memory().available // bytes_each), 1)

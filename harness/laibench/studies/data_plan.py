@@ -29,6 +29,8 @@ from laibench.studies.study import Condition, Study
 from laibench.studies.tasks import Graph, Part
 
 BATCH_PEOPLE = 256
+# Calling and scoring hold about 300 bytes for each person, population and cM of a batch.
+_MOST_IN_A_BATCH, _PEOPLE_STEP = 3_000_000, 16
 _BYTES_PER_SEGMENT = 200
 _QUERY_FAULTS = {"genotype_error", "missing", "switch_rate"}
 
@@ -180,6 +182,27 @@ class DataPlan:
             return cohorts.bred_queries, [bred[number] for number in numbers]
         return passes.bred_queries, [[bred[count * c + n] for n in range(count)] for c in numbers]
 
+    @cached_property
+    def _people_called_at_once(self) -> int:
+        """Fewer than are bred at once, if the genome is long and the populations are many."""
+        each = len(self.source.hierarchy.populations) * self.source.preflight["centimorgans"]
+        steps = int(_MOST_IN_A_BATCH / max(each, 1)) // _PEOPLE_STEP
+        return min(max(steps, 2) * _PEOPLE_STEP, BATCH_PEOPLE)
+
+    def _in_parts(self, batch: list[Part], count: int) -> list[list[Part]]:
+        """A batch of `count` bred people, as batches that are small enough to call."""
+        if count <= self._people_called_at_once or self.passes > 1:
+            return [batch]
+        return [
+            [
+                self.graph.add(
+                    "breed", "a part of a batch", cohorts.some_queries, made=made, people=people
+                )
+                for made in batch
+            ]
+            for people in slices(count, self._people_called_at_once)
+        ]
+
     def bred_trial(self, condition: Condition, replicate: int) -> Trial:
         training, batches = self.training(condition, replicate), []
         by_beagle = condition.degradation.phasing == "beagle"
@@ -194,27 +217,26 @@ class DataPlan:
             stage, inherited = self._inheritance(bred)
             count = sum(map(people_in, self._groups_in(condition, split)))
             for people in slices(count, BATCH_PEOPLE):
-                batches.append(
-                    [
-                        self.graph.add(
-                            "breed",
-                            f"{split} people {people.start + 1}-{people.stop}, chromosome {name}",
-                            stage,
-                            self._beagle if by_beagle else (),
-                            source=panel,
-                            sites=panel["genotypes"]["sites"],
-                            bred_people=inherited[number],
-                            people=people,
-                            degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
-                            phasing_panel=cohort["panel"] if by_beagle else None,
-                            admixed=self.source.admixed[number] if self.source.admixed else None,
-                            seed=self._seed(replicate),
-                        )
-                        for number, (name, panel, cohort) in enumerate(
-                            zip(self.source.chromosomes, self.source.panels, training, strict=True)
-                        )
-                    ]
-                )
+                batch = [
+                    self.graph.add(
+                        "breed",
+                        f"{split} people {people.start + 1}-{people.stop}, chromosome {name}",
+                        stage,
+                        self._beagle if by_beagle else (),
+                        source=panel,
+                        sites=panel["genotypes"]["sites"],
+                        bred_people=inherited[number],
+                        people=people,
+                        degradation=condition.degradation.model_dump(include=_QUERY_FAULTS),
+                        phasing_panel=cohort["panel"] if by_beagle else None,
+                        admixed=self.source.admixed[number] if self.source.admixed else None,
+                        seed=self._seed(replicate),
+                    )
+                    for number, (name, panel, cohort) in enumerate(
+                        zip(self.source.chromosomes, self.source.panels, training, strict=True)
+                    )
+                ]
+                batches += self._in_parts(batch, people.stop - people.start)
         return Trial(training, batches)
 
     def _fold_trial(
@@ -249,7 +271,7 @@ class DataPlan:
                     self.source.chromosomes, self.source.panels, strict=True
                 )
             ]
-            for people in slices(held_out, BATCH_PEOPLE)
+            for people in slices(held_out, self._people_called_at_once)
         ]
         return Trial(self.training(condition, replicate, fold), batches)
 

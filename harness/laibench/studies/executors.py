@@ -11,18 +11,27 @@ from typing import Protocol
 import loky
 
 from laibench.core.errors import InputError, LaibenchError
+from laibench.runtime import BLAS_THREADS
+from laibench.runtime.limits import processes_that_fit
+from laibench.runtime.progress import log
 from laibench.studies.cache import Cache
 from laibench.studies.tasks import Task
 from laibench.studies.worker import Outcome, follow_parent, perform
 
 _CONNECT_SECONDS = 20
+# What a worker may come to hold in a study of a human genome.
+WORKER_BYTES = 1.5e9
 
 
 class Executor(Protocol):
-    """`cores` may be busy at once, and one task may take up to `cores_per_task` of them."""
+    """`cores` may be busy at once with `workers` tasks, each taking up to `cores_per_task`."""
 
     cores: int
     cores_per_task: int
+    workers: int
+
+    def allow_for(self, worker_bytes: float) -> None:
+        """Keep no more workers than this machine's memory holds, if they are on it."""
 
     def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]: ...
 
@@ -39,7 +48,7 @@ class Executor(Protocol):
 class _InProcess(Executor):
     """Also the mode for debuggers and profilers."""
 
-    cores = cores_per_task = 1
+    cores = cores_per_task = workers = 1
 
     def __init__(self, raises: bool) -> None:
         self._raises = raises
@@ -54,14 +63,20 @@ class _InProcess(Executor):
 
 
 class _Processes(Executor):
-    """One single-worker pool a core, so that a worker's death fails no task but its own.
+    """Pools of one worker each, so that a worker's death fails no task but its own.
 
     loky's workers, unlike multiprocessing's, do not import the caller's script again.
     """
 
     def __init__(self, cores: int) -> None:
-        self.cores = self.cores_per_task = cores
+        self.cores = self.cores_per_task = self.workers = cores
         self._latest: dict[loky.ProcessPoolExecutor, Future[Outcome]] = {}
+        self.allow_for(WORKER_BYTES)
+
+    def allow_for(self, worker_bytes: float) -> None:
+        if (most := processes_that_fit(worker_bytes)) < self.workers:
+            self.workers = most
+            log.info("The free memory holds %s worker(s), which share the cores.", most)
 
     def _idle_pool(self) -> loky.ProcessPoolExecutor:
         for pool, future in list(self._latest.items()):
@@ -72,7 +87,7 @@ class _Processes(Executor):
             initializer=follow_parent,
             initargs=(os.getpid(),),
             # At its default of 300 MB, loky takes loaded kernels for a leak, warns and restarts.
-            env={"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"},
+            env={"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"} | dict.fromkeys(BLAS_THREADS, "1"),
         )
 
     def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]:
@@ -88,7 +103,8 @@ class _Processes(Executor):
 class _Cluster(Executor):
     """dask reruns a task whose worker dies. Results travel through the shared cache."""
 
-    cores, cores_per_task = 2**30, 1
+    cores = workers = 2**30
+    cores_per_task = 1
 
     def __init__(self, address: str) -> None:
         try:

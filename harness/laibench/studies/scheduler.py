@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
@@ -14,6 +14,45 @@ from laibench.studies.cache import Cache
 from laibench.studies.executors import Executor
 from laibench.studies.tasks import Graph, Part, Task
 from laibench.studies.worker import Outcome
+
+
+class _ReadyTasks:
+    """Tasks in the order in which to start them.
+
+    The first task of a method's stage may have to compile its kernels, and a second would only wait
+    for those. So the others are put off until the first ends, if there is anything else to do.
+    """
+
+    def __init__(self) -> None:
+        self._queue: deque[Task] = deque()
+        self._put_off: dict[Hashable, deque[Task]] = {}
+        self._warm: set[Hashable] = set()
+
+    @staticmethod
+    def _kind(task: Task) -> Hashable:
+        return task.function, task.method and task.method.reference
+
+    def __len__(self) -> int:
+        return len(self._queue) + sum(map(len, self._put_off.values()))
+
+    def extend(self, tasks: Iterable[Task]) -> None:
+        self._queue.extend(tasks)
+
+    def take(self) -> Task:
+        while self._queue:
+            task = self._queue.popleft()
+            if (kind := self._kind(task)) not in self._put_off:
+                return task
+            self._put_off[kind].append(task)
+        return next(filter(None, self._put_off.values())).popleft()
+
+    def started(self, task: Task) -> None:
+        if (kind := self._kind(task)) not in self._warm:
+            self._put_off.setdefault(kind, deque())
+
+    def ended(self, task: Task) -> None:
+        self._warm.add(kind := self._kind(task))
+        self._queue.extendleft(reversed(self._put_off.pop(kind, ())))
 
 
 class Runner:
@@ -30,7 +69,7 @@ class Runner:
         self.outcomes: dict[str, Outcome] = {}
         self.tracebacks: list[str] = []
         self.cache = Cache(cache.folder, self._remake)
-        self._executor, self._workers_cache, self._redo = executor, cache, redo
+        self.executor, self._workers_cache, self._redo = executor, cache, redo
         self._unreadable: set[str] = set()
         self._remaking = threading.Lock()
 
@@ -52,10 +91,10 @@ class Runner:
         todo = {task.key: task for task in tasks if task.key not in self.outcomes}
         order = TopologicalSorter({key: task.needs & todo.keys() for key, task in todo.items()})
         order.prepare()
-        ready: deque[Task] = deque()
+        ready, executor = _ReadyTasks(), self.executor
         running: dict[Future[Outcome], tuple[Task, int]] = {}
         finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
-        free = self._executor.cores
+        free = executor.cores
         with progress_bar("Tasks", len(todo)) as advance:
 
             def settle(task: Task, outcome: Outcome) -> None:
@@ -71,21 +110,23 @@ class Runner:
 
             while order.is_active():
                 ready.extend(todo[key] for key in order.get_ready())
-                if ready and free:
-                    task = ready.popleft()
+                if ready and free and (idle := executor.workers - len(running)) > 0:
+                    task = ready.take()
                     # Checked this late because another run may have made it meanwhile.
                     if outcome := self._settled_without_running(task):
                         settle(task, outcome)
                         continue
-                    jobs = min(max(free // (len(ready) + 1), 1), self._executor.cores_per_task)
-                    future = self._executor.submit(task, self._workers_cache, jobs)
+                    jobs = min(max(free // min(len(ready) + 1, idle), 1), executor.cores_per_task)
+                    future = executor.submit(task, self._workers_cache, jobs)
                     running[future] = task, jobs
                     future.add_done_callback(finished.put)
+                    ready.started(task)
                     free -= jobs
                     continue
                 task, jobs = running.pop(future := finished.get())
+                ready.ended(task)
                 free += jobs
-                settle(task, self._executor.outcome(future))
+                settle(task, executor.outcome(future))
 
     def _forget(self, unreadable: set[str]) -> None:
         """Have these entries made again, and then all that failed for the lack of them."""

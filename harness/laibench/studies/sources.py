@@ -12,7 +12,7 @@ from laibench.core.sites import (
     SEX_CODES,
     Contigs,
     chromosome_key,
-    has_many_autosomes,
+    key_of_x,
     match_chromosomes,
     natural_order,
 )
@@ -37,6 +37,7 @@ from laibench.simulate.world import (
     parse_world,
     world_file,
 )
+from laibench.studies.executors import WORKER_BYTES
 from laibench.studies.fingerprints import InputFile
 from laibench.studies.imperfect_panels import donor_populations, resolved_scored_as
 from laibench.studies.scheduler import Runner
@@ -120,7 +121,7 @@ def _world_extents(world: World, genetic_map: GeneticMap) -> Contigs:
     extents = world.extents(genetic_map)
     names = {name: "X" if chromosome_key(name) == "x" else name for name in extents}
     lengths = {name: last for name, (_, last) in extents.items()}
-    if not world.notes.chromosome_mb and not has_many_autosomes(lengths, haploid=False):
+    if not world.notes.chromosome_mb and key_of_x(lengths) == "23":
         # Eagle's and PLINK's human maps hold X as 23.
         names = {
             name: "X" if name == "23" else name for name in names if name not in SEX_CODES - {"23"}
@@ -235,9 +236,9 @@ def _plan_world(study: Study, runner: Runner) -> SourcePlan:
     }
     people = sum(sizes.values())
     longest = sites_per_mb * max(megabases[name] for name in chromosomes)
-    check_memory(
-        "One chromosome of this world", people * (longest + 5000), "Simulate fewer people or sites."
-    )
+    genotype_bytes = people * (longest + 5000)
+    check_memory("One chromosome of this world", genotype_bytes, "Simulate fewer people or sites.")
+    runner.executor.allow_for(WORKER_BYTES + genotype_bytes)
     made = [
         runner.graph.add(
             "simulate",

@@ -18,7 +18,7 @@ from laibench.simulate.breeding import BredPeople, breed
 from laibench.simulate.degradation import Degradation, with_switches, with_wrong_labels
 from laibench.simulate.designs import Group, Sampled
 from laibench.simulate.foreign_tracts import with_foreign_tracts
-from laibench.simulate.queries import make_queries
+from laibench.simulate.queries import Queries, make_queries
 from laibench.simulate.roles import Quota, Roles, assign_roles
 
 Fold = tuple[int, int]
@@ -115,6 +115,15 @@ def bred_queries(
         admixed,
     )
     return {"queries": queries, "people": table}
+
+
+def some_queries(made: dict[str, Any], people: slice) -> dict[str, Any]:
+    """Consecutive people of what `bred_queries` made."""
+    whole, chosen = made["queries"], np.arange(people.start, people.stop)
+    parts = (
+        each.take_people(chosen) for each in (whole.genotypes, whole.truth, whole.truth_as_phased)
+    )
+    return {"queries": Queries(*parts), "people": made["people"].iloc[people]}
 
 
 def held_out_queries(
