@@ -17,6 +17,7 @@ NAMES = (
     "growth",
     "outputs",
     "cores",
+    "studies",
     "papers",
     "passes",
     "kernels",

@@ -54,9 +54,9 @@ def fresh(scratch):
 
 def tau_study(taus):
     folder = SHARED / "data/genotypes/hapmap3_11pop_chr2"
-    (panel,), (labels,) = folder.glob("*.vcf.gz"), folder.glob("labels.tsv")
+    files = {"panel": "genotypes.vcf.gz", "labels": "samples.tsv", "map": "sites.map"}
     return {
-        "source": {"panel": str(panel), "labels": str(labels), "map": "GRCh37"},
+        "source": {key: str(folder / name) for key, name in files.items()},
         "queries": [{"design": "pairs", "people": 5}],
         "methods": {"arches": {"tau": taus, "learn_tau": False}},
     }

@@ -32,6 +32,7 @@ class Executor(Protocol):
 
     def allow_for(self, worker_bytes: float) -> None:
         """Keep no more workers than this machine's memory holds, if they are on it."""
+        return None
 
     def submit(self, task: Task, cache: Cache, jobs: int) -> Future[Outcome]: ...
 
