@@ -6,7 +6,7 @@ the windows' log-likelihoods add up, and a long match is counted once.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,18 +19,22 @@ from laibench.core.arrays import (
     run_starts,
     slices,
 )
-from laibench.core.genotypes import Genotypes
+from laibench.core.genotypes import Genotypes, haplotypes_of
 from laibench.core.panel import Panel
 from laibench.core.windows import Windows
-from laibench.methods.simd import LANES, lanes, splat
+from laibench.methods.simd import LANES, clamp, lanes, splat
 from laibench.runtime.jit import inlined, kernel
 from laibench.runtime.parallel import parallel_map
 
 MISMATCH = 0.01
 # A donor can change only between blocks, which hold at most this many sites and expected changes.
-_BLOCK_SITES, _BLOCK_JUMPS = 6, 0.4
+_BLOCK_SITES, _BLOCK_JUMPS = 12, 0.4
+# A block's emission is the product of two tables' entries, one for each half of its sites.
+_PATTERNS = 1 << _BLOCK_SITES // 2
 # The blocks whose emissions are tabulated at once. Their tables then stay in the fastest cache.
-_RUN_BLOCKS = 8
+_RUN_BLOCKS = 4
+# A run's likelihood starts at the top of float32's range, and is kept above the bottom.
+_LARGEST, _SMALLEST = 1e36, 1e-36
 # Even where the map is flat, a donor may change: this share of the mean distance is added.
 _DISTANCE_FLOOR = 0.15
 _LEAST_JUMP = 1e-4
@@ -62,8 +66,7 @@ def places(population: IntArray) -> IntArray:
     return np.argsort(np.argsort(population, kind="stable"))
 
 
-@dataclass(frozen=True)
-class Blocks:
+class Blocks(NamedTuple):
     """Block b holds the sites `edges[b]:edges[b + 1]`, and never crosses a window's edge.
 
     `jump[b]` is the chance of a new donor at edge b. Each row of `runs` is a first block, a stop,
@@ -75,7 +78,7 @@ class Blocks:
     runs: IntArray
 
     @classmethod
-    def of(cls, windows: Windows, jumps_per_cm: float) -> Self:
+    def of(cls, windows: Windows, jumps_per_cm: float) -> "Blocks":
         cm = windows.sites.cm
         floor = np.linspace(0, _DISTANCE_FLOOR * (cm[-1] - cm[0]), len(cm))
         expected = jumps_per_cm * (cm + floor)
@@ -99,6 +102,17 @@ def _divided(opens: BoolArray, longest: int) -> IntArray:
     return np.asarray(starts.repeat(parts) + within)
 
 
+@kernel
+def _alt_chances(alleles: IntArray) -> FloatArray:
+    """The chance of each of LANES haplotypes' alleles if the donor's is ALT, by site."""
+    by_allele = np.array([0.5, MISMATCH, 1 - MISMATCH], np.float32)
+    chances = np.empty((alleles.shape[1], LANES), np.float32)
+    for site in range(len(chances)):
+        for lane in range(LANES):
+            chances[site, lane] = by_allele[np.uint8(alleles[lane, site] + 1)]
+    return chances
+
+
 @inlined
 def _tabulate(alt_chance: Any, first: Any, stop: Any, table: Any) -> None:
     """The emission of each pattern of a donor's alleles in a block, the first site lowest."""
@@ -112,7 +126,7 @@ def _tabulate(alt_chance: Any, first: Any, stop: Any, table: Any) -> None:
 
 @inlined
 def _read_patterns(bits: Any, first: Any, stop: Any, patterns: Any) -> None:
-    low, high = bits[first >> 3], bits[(stop - 1) >> 3]
+    low, high = bits[min(first, stop - 1) >> 3], bits[(stop - 1) >> 3]
     shift, mask = np.uint16(first & 7), np.uint16((1 << (stop - first)) - 1)
     for donor in range(len(patterns)):
         both = np.uint16(low[donor] | np.uint16(high[donor] << 8))
@@ -120,17 +134,14 @@ def _read_patterns(bits: Any, first: Any, stop: Any, patterns: Any) -> None:
 
 
 @inlined
-def _advance(
-    weights: Any, keep: Any, fresh: Any, table: Any, patterns: Any, gates: Any, gate_of: Any,
-    first_person: Any, stop_person: Any,
-) -> Any:  # fmt: skip
-    """One population's step over a block. Returns the sum of its donors' new weights."""
-    even, odd = splat(0), splat(0)
-    for person in range(np.uint64(first_person), np.uint64(stop_person)):
-        arriving, one = fresh * gates[gate_of[person]], person + person
+def _advance(weights: Any, keep: Any, fresh: Any, tables: Any, patterns: Any, bounds: Any) -> Any:
+    """The step of the donors within `bounds` over a block. Returns the sum of their new weights."""
+    even, odd, left, right = splat(0), splat(0), tables[0], tables[1]
+    lefts, rights = patterns[0], patterns[1]
+    for one in range(np.uint64(bounds[0]), np.uint64(bounds[1]), np.uint64(2)):
         other = one + np.uint64(1)
-        x = (weights[one] * keep + arriving) * table[patterns[one]]
-        y = (weights[other] * keep + arriving) * table[patterns[other]]
+        x = (weights[one] * keep + fresh) * (left[lefts[one]] * right[rights[one]])
+        y = (weights[other] * keep + fresh) * (left[lefts[other]] * right[rights[other]])
         weights[one], weights[other] = x, y
         even += x
         odd += y
@@ -138,68 +149,94 @@ def _advance(
 
 
 @kernel
-def _add_log_likelihoods(
+def _run_likelihoods(
     alt_chance_lanes: FloatArray,
     bits: UIntArray,
     bounds: IntArray,
+    gated: IntArray,
     gate_lanes: FloatArray,
-    gate_of: UIntArray,
     edges: IntArray,
     jump: FloatArray,
     runs: IntArray,
     backwards: bool,
-    out: FloatArray,
-) -> None:
-    """Add one direction's log-likelihoods to `out` (windows, K, LANES), a haplotype in each lane.
+) -> FloatArray:
+    """One direction's likelihoods times `_LARGEST`, shape (runs, K, LANES), a haplotype a lane.
 
     alt_chance_lanes (sites, LANES): the chance of the query's allele if the donor's is ALT.
-    gate_lanes[gate_of[person]]: 1 in the lanes that may copy that donor, and otherwise 0.
+    gated: the donors, in order, whom only the lanes with a 1 in `gate_lanes` may copy. They take
+    their steps apart, and in the main loop they show a pattern whose emission is zero.
     """
-    count = len(bounds) - 1
+    count, gate_bounds = len(bounds) - 1, np.searchsorted(gated, bounds)
     alt_chance, gates = lanes(alt_chance_lanes), lanes(gate_lanes)
     weights = lanes(np.zeros((bits.shape[1], LANES), np.float32))
-    tables = lanes(np.empty((_RUN_BLOCKS, 1 << _BLOCK_SITES, LANES), np.float32))
-    patterns = np.empty((_RUN_BLOCKS, bits.shape[1]), np.uint8)
-    total_lanes = np.ones((count, LANES), np.float32)
-    totals, priors = lanes(total_lanes), lanes(np.empty((count, LANES), np.float32))
-    product = np.empty(LANES)
+    gated_weights = lanes(np.zeros((len(gated), LANES), np.float32))
+    tables = lanes(np.zeros((_RUN_BLOCKS, 2, _PATTERNS + 1, LANES), np.float32))
+    patterns = np.empty((_RUN_BLOCKS, 2, bits.shape[1]), np.uint8)
+    gated_patterns = np.empty((_RUN_BLOCKS, len(gated)), np.uint8)
+    totals = lanes(np.ones((count, LANES), np.float32))
+    priors = lanes(np.empty((count, LANES), np.float32))
+    result = np.empty((len(runs), count, LANES), np.float32)
+    likelihoods = lanes(result)
     for k in range(count):
-        allowed = splat(1e-9)
-        for person in range(bounds[k] // 2, bounds[k + 1] // 2):
-            allowed += 2 * gates[gate_of[person]]
+        allowed = splat(bounds[k + 1] - bounds[k] - (gate_bounds[k + 1] - gate_bounds[k]) + 1e-9)
+        for number in range(gate_bounds[k], gate_bounds[k + 1]):
+            allowed += gates[number]
         priors[k] = 1 / allowed
-    for number in range(len(runs)):
-        run = len(runs) - 1 - number if backwards else number
+    for turn in range(len(runs)):
+        run = len(runs) - 1 - turn if backwards else turn
         first, length = runs[run, 0], runs[run, 1] - runs[run, 0]
         for at in range(length):
-            _tabulate(alt_chance, edges[first + at], edges[first + at + 1], tables[at])
-            _read_patterns(bits, edges[first + at], edges[first + at + 1], patterns[at])
+            start, stop = edges[first + at], edges[first + at + 1]
+            middle = (start + stop + 1) // 2
+            for half, (low, high) in enumerate(((start, middle), (middle, stop))):
+                _tabulate(alt_chance, low, high, tables[at, half])
+                _read_patterns(bits, low, high, patterns[at, half])
+            for number, donor in enumerate(gated):
+                gated_patterns[at, number] = patterns[at, 0, donor]
+                patterns[at, 0, donor] = _PATTERNS
         for k in range(count):
-            for lane in range(LANES):
-                product[lane] = 1
+            product = splat(_LARGEST)
             for step in range(length):
                 at = length - 1 - step if backwards else step
                 chance = jump[first + at + backwards]
                 keep, fresh = (1 - chance) / totals[k], chance * priors[k]
+                total = _advance(weights, keep, fresh, tables[at], patterns[at], bounds[k:])
+                for number in range(gate_bounds[k], gate_bounds[k + 1]):
+                    emission = tables[at, 0, gated_patterns[at, number]] * gates[number]
+                    emission *= tables[at, 1, patterns[at, 1, gated[number]]]
+                    gated_weights[number] = (gated_weights[number] * keep + fresh) * emission
+                    total += gated_weights[number]
                 # The last term stands for a population whose donors are all barred.
-                totals[k] = 1e-30 + _advance(
-                    weights, keep, fresh, tables[at], patterns[at], gates, gate_of,
-                    bounds[k] // 2, bounds[k + 1] // 2,
-                )  # fmt: skip
-                for lane in range(LANES):
-                    product[lane] *= total_lanes[k, lane]
-            for lane in range(LANES):
-                out[runs[run, 2], k, lane] += np.log(product[lane])
+                totals[k] = total + 1e-30
+                product = clamp(product * totals[k], splat(_SMALLEST), splat(_LARGEST))
+            likelihoods[run, k] = product
+    return result
 
 
-def _gates(barred: list[IntArray], donors: int) -> tuple[FloatArray, UIntArray]:
-    """The kernel's gates, from the donors whom each of a few people may not copy."""
+@kernel
+def _by_window(run_logs: FloatArray, window_of_run: IntArray) -> FloatArray:
+    """The sum of each window's runs, less the greatest over the populations."""
+    sums = np.zeros((window_of_run[-1] + 1, run_logs.shape[1], LANES), np.float32)
+    by_window, by_run = lanes(sums), lanes(run_logs)
+    for run, window in enumerate(window_of_run):
+        for k in range(by_run.shape[1]):
+            by_window[window, k] += by_run[run, k]
+    for row in by_window:
+        greatest = row[0]
+        for k in range(len(row)):
+            greatest = clamp(row[k], greatest, splat(np.inf))
+        for k in range(len(row)):
+            row[k] -= greatest
+    return sums
+
+
+def _gates(barred: list[IntArray]) -> tuple[IntArray, FloatArray]:
+    """The kernel's gated donors and their gates, from the people whom each may not copy."""
     closed = np.unique(np.concatenate(barred))
-    gate_of, gates = np.zeros(donors, np.uint32), np.ones((1 + len(closed), LANES), np.float32)
-    gate_of[closed] = 1 + np.arange(len(closed))
+    gates = np.ones((len(closed), LANES), np.float32)
     for person, theirs in enumerate(barred):
-        gates[gate_of[theirs], 2 * person : 2 * person + 2] = 0
-    return gates, gate_of
+        gates[np.searchsorted(closed, theirs), 2 * person : 2 * person + 2] = 0
+    return haplotypes_of(closed), gates.repeat(2, axis=0)
 
 
 def copying_log_likelihoods(
@@ -208,6 +245,7 @@ def copying_log_likelihoods(
     query: Genotypes,
     jumps_per_cm: float,
     barred: Mapping[int, IntArray],
+    both_ways: bool = True,
 ) -> FloatArray:
     """Each haplotype's log-likelihood in each window under each population, less the greatest.
 
@@ -219,30 +257,29 @@ def copying_log_likelihoods(
         The rate at which the donor changes.
     barred
         For any person of the query, the `places` of the people whom they may not copy.
+    both_ways
+        Take the mean of both directions. One has the same sum, but finds a tract's ends late.
 
     Returns
     -------
-    The mean of both directions, shape (people, windows, 2, populations).
+    Shape (people, windows, 2, populations).
     """
     blocks, count = Blocks.of(windows, jumps_per_cm), len(donors.bounds) - 1
     result = np.empty((len(query), len(windows), 2, count), np.float16)
-    by_allele, nobody = np.array([MISMATCH, 1 - MISMATCH, 0.5], np.float32), np.zeros(0, int)
+    nobody, directions = np.zeros(0, int), (False, True)[: 1 + both_ways]
 
     def fill(some: slice) -> None:
         people = np.arange(some.start, some.stop)
         alleles = query.take_people(np.resize(people, LANES // 2)).alleles()
-        alt_chance = by_allele.take(np.ascontiguousarray(alleles.T))
-        gates = _gates([barred.get(n, nobody) for n in people], donors.bounds[-1] // 2)
-        sums = np.zeros((len(windows), count, LANES), np.float32)
-        for backwards in (False, True):
-            _add_log_likelihoods(
-                alt_chance, donors.bits, donors.bounds, *gates,
-                blocks.edges, blocks.jump, blocks.runs, backwards, sums,
-            )  # fmt: skip
-        relative = (sums - sums.max(axis=1, keepdims=True)) / 2
-        result[some] = relative.reshape(len(windows), count, -1, 2).transpose(2, 0, 3, 1)[
-            : len(people)
-        ]
+        arguments = _alt_chances(alleles), donors.bits, donors.bounds
+        gates = _gates([barred.get(n, nobody) for n in people])
+        by_run = sum(
+            np.log(_run_likelihoods(*arguments, *gates, *blocks, backwards))
+            for backwards in directions
+        )
+        by_window = _by_window(by_run / np.float32(len(directions)), blocks.runs[:, 2].copy())
+        by_person = by_window.reshape(len(windows), count, -1, 2).transpose(2, 0, 3, 1)
+        result[some] = by_person[: len(people)]
 
     parallel_map(fill, slices(len(query), LANES // 2))
     return result

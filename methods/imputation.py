@@ -1,7 +1,6 @@
 """Filling in missing alleles from the nearest reference haplotype, whatever its population."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,19 +9,12 @@ from laibench.core.gaps import LEAST_CALLED
 from laibench.core.genotypes import Genotypes, as_words, pack
 from laibench.core.sex import doubled_x
 from laibench.core.windows import Windows
-from laibench.runtime.jit import inlined, kernel
+from laibench.methods.simd import bits_set
+from laibench.runtime.jit import kernel
 
 # Ties are common where few sites are called. A distance's lowest bits break them by a scrambled
 # donor number, or the first population in the list would fill every gap.
 _TIE_BITS, _SCRAMBLE = 16, 0x9E3779B1
-
-
-@inlined
-def _bits_set(word: Any) -> Any:
-    """LLVM recognises this as the popcount instruction."""
-    word = np.uint32(word - ((word >> 1) & 0x55555555))
-    word = np.uint32((word & 0x33333333) + ((word >> 2) & 0x33333333))
-    return np.uint32(np.uint32((word + (word >> 4)) & 0x0F0F0F0F) * np.uint32(0x01010101)) >> 24
 
 
 @kernel
@@ -47,7 +39,7 @@ def copy_from_nearest(
                 own, called = words[haplotype, near], ~missing[haplotype, near]
                 weight, others = (3 if near == word else 1) << _TIE_BITS, donors[near]
                 for donor in range(len(others)):
-                    distance[donor] += weight * _bits_set(np.uint32((own ^ others[donor]) & called))
+                    distance[donor] += weight * bits_set(np.uint32((own ^ others[donor]) & called))
             if own_rows:
                 distance[haplotype] = 2**30
             filled[haplotype, word] |= donors[word, distance.argmin()] & missing[haplotype, word]

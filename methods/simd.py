@@ -99,6 +99,10 @@ def _lane_sum(_: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
+def _bits_set(_: Any, word: Any) -> Any:
+    return word(word), lambda _context, builder, _, values: builder.ctpop(values[0])
+
+
 def _define_operator(instruction: str, *operators: Any) -> None:
     def lane_by_lane(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -130,6 +134,7 @@ splat: Any = intrinsic(_splat)
 lane_sum: Any = intrinsic(_lane_sum)
 clamp: Any = intrinsic(_clamp)
 any_above: Any = intrinsic(_any_above)
+bits_set: Any = intrinsic(_bits_set)
 
 
 def padded(count: int) -> int:

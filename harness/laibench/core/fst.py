@@ -2,8 +2,20 @@
 
 import numpy as np
 
-from laibench.core.arrays import FloatArray, IntArray
+from laibench.core.arrays import FloatArray, IntArray, UIntArray, slices
+from laibench.core.genotypes import unpack
 from laibench.core.panel import Panel
+
+
+def _flags_set(bits: UIntArray, rows: IntArray, span: slice) -> IntArray:
+    """How many of these rows have each site's flag."""
+    first, columns = span.start // 8, bits[:, span.start // 8 : -(-span.stop // 8)]
+    counts = np.zeros(8 * columns.shape[1], np.int32)
+    # Eight flags are added at a time, in runs of rows too short to overflow a byte.
+    for some in slices(len(rows), 255):
+        flags = unpack(columns[rows[some]], slice(0, len(counts)))
+        counts += flags.view(np.uint64).sum(axis=0).view(np.uint8)
+    return counts[span.start - 8 * first : span.stop - 8 * first]
 
 
 def allele_counts(panel: Panel, span: slice | None = None) -> tuple[IntArray, IntArray]:
@@ -12,13 +24,13 @@ def allele_counts(panel: Panel, span: slice | None = None) -> tuple[IntArray, In
         blocks = [allele_counts(panel, block) for block in panel.genotypes.site_blocks()]
         alt, called = np.concatenate(blocks, axis=2)
         return alt, called
-    alleles = panel.genotypes.alleles(span)
-    population = np.repeat(panel.population, 2)
-    groups = [alleles[population == number] for number in range(len(panel.populations))]
-    return (
-        np.array([(group > 0).sum(axis=0, dtype=np.int32) for group in groups]),
-        np.array([(group >= 0).sum(axis=0, dtype=np.int32) for group in groups]),
-    )
+    genotypes, population = panel.genotypes, np.repeat(panel.population, 2)
+    groups = [np.flatnonzero(population == number) for number in range(len(panel.populations))]
+    alt = np.array([_flags_set(genotypes.alt_bits, rows, span) for rows in groups])
+    called = np.repeat(2 * panel.sizes[:, None].astype(np.int32), alt.shape[1], axis=1)
+    if genotypes.missing_bits is not None:
+        called -= [_flags_set(genotypes.missing_bits, rows, span) for rows in groups]
+    return alt, called
 
 
 def allele_frequencies(panel: Panel) -> FloatArray:

@@ -47,4 +47,5 @@ def find_switches(true: IntArray, rephased: IntArray) -> BoolArray:
 def apply_switches(values: IntArray, swapped: BoolArray) -> IntArray:
     """`values` of shape (haplotypes, sites) with each person's rows traded where `swapped`."""
     pairs = values.reshape(len(swapped), 2, -1)
-    return np.where(swapped[:, None], pairs[:, ::-1], pairs).reshape(values.shape)
+    traded = (pairs[:, 0] ^ pairs[:, 1]) * swapped
+    return np.asarray(pairs ^ traded[:, None]).reshape(values.shape)
