@@ -10,16 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from laibench.core.arrays import BoolArray, FloatArray, IntArray, UIntArray, normalised
-from laibench.core.fst import allele_frequencies, hudson_fst
+from laibench.core.fst import allele_frequencies, fst_clusters, hudson_fst
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
+from laibench.core.sex import diploid_panel
 from laibench.core.windows import Windows
 from laibench.methods.copying import Donors, copying_log_likelihoods, places, with_stray_tracts
 from laibench.methods.folds import panel_folds
 from laibench.methods.imputation import completed
-from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_batches, people_last
+from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_batches, in_lanes
 from laibench.methods.phasing.people import phased_together
 from laibench.methods.window_length import genetic_windows
 
@@ -39,14 +40,6 @@ _WINDOW_CM, _JUMPS_PER_CM, _TEMPERING = 0.4, 5, 0.6
 # The search is for admixture of about this age, in generations. Far older is the population's own.
 _GENERATIONS, _SWITCH = 10, 0.02
 _FIRST_FOREIGN_SHARE = 0.05
-
-
-def _groups(fst: FloatArray) -> IntArray:
-    """A number for each population, shared with its neighbours, by average linkage."""
-    from scipy.cluster.hierarchy import fcluster, linkage  # Only training pays for this import.
-
-    tree = linkage(fst[np.triu_indices(len(fst), 1)].clip(0), "average")
-    return np.asarray(fcluster(tree, _DISTANT_FST, "distance") - 1)
 
 
 def _telling_sites(panel: Panel) -> IntArray:
@@ -72,8 +65,9 @@ def _ancestry(
     )
 
     def on_batch(some: slice) -> tuple[FloatArray]:
-        scores = with_stray_tracts(people_last(logs[some]), opens)
-        smoother = Smoother(opens, np.moveaxis(np.exp(np.float32(_TEMPERING) * scores), -1, 0))
+        scores = with_stray_tracts(in_lanes(logs[some]), opens)
+        emissions = np.moveaxis(np.exp(np.float32(_TEMPERING) * scores), -1, 0)
+        smoother = Smoother(opens, emissions[: len(prior[some])])
         rest = Transitions.uniform(smoother.people, prior.shape[1], leave, _SWITCH)
         smoother.expect(replace(rest, prior=prior[some]))
         return (smoother.marginals.astype(np.float16),)
@@ -125,10 +119,12 @@ def _recombined(genotypes: Genotypes, sources: IntArray, starts: IntArray) -> Ge
 def cleaned(panel: Panel, seed: int) -> tuple[Panel, FloatArray]:
     """One chromosome of a panel without its foreign tracts, and each person's foreign share.
 
-    The panel is returned as it came unless some population is clearly admixed.
+    The panel is returned as it came unless some population is clearly admixed, but for a man's X,
+    which is doubled.
     """
+    panel = diploid_panel(panel)
     fst = hudson_fst(panel)
-    group_of = _groups(fst)
+    group_of = fst_clusters(fst, _DISTANT_FST)
     member = np.equal.outer(np.arange(group_of.max() + 1), group_of)
     group_sizes = member @ panel.sizes
     least = np.maximum(_DISTANT_FST, _LEAST_FST_TIMES_PEOPLE / group_sizes)[group_of]
@@ -182,11 +178,3 @@ def cleaned(panel: Panel, seed: int) -> tuple[Panel, FloatArray]:
         clean = _recombined(genotypes, stand_ins(), np.append(0, telling[windows.starts[1:]]))
         panel = replace(panel, genotypes=replace(clean, phased=panel.genotypes.phased))
     return panel, (chances > 0.5).mean(axis=1) @ windows.shares
-
-
-def cleaned_genome(panel: Panel, seed: int) -> tuple[Panel, list[FloatArray]]:
-    """As `cleaned`, with the shares of each chromosome in turn."""
-    count = len(panel.genotypes.sites.chromosomes)
-    parts, shares = zip(*(cleaned(panel.chromosome(n), seed) for n in range(count)), strict=True)
-    genotypes = Genotypes.join_chromosomes([part.genotypes for part in parts])
-    return replace(panel, genotypes=genotypes), list(shares)

@@ -214,19 +214,25 @@ def _run_likelihoods(
 
 
 @kernel
-def _by_window(run_logs: FloatArray, window_of_run: IntArray) -> FloatArray:
-    """The sum of each window's runs, less the greatest over the populations."""
-    sums = np.zeros((window_of_run[-1] + 1, run_logs.shape[1], LANES), np.float32)
-    by_window, by_run = lanes(sums), lanes(run_logs)
-    for run, window in enumerate(window_of_run):
-        for k in range(by_run.shape[1]):
-            by_window[window, k] += by_run[run, k]
-    for row in by_window:
+def subtract_greatest(values: FloatArray) -> None:
+    """Make `values` (..., K, LANES) relative to the greatest over the populations, in place."""
+    for row in lanes(values.reshape(-1, values.shape[-2], LANES)):
         greatest = row[0]
         for k in range(len(row)):
             greatest = clamp(row[k], greatest, splat(np.inf))
         for k in range(len(row)):
             row[k] -= greatest
+
+
+@kernel
+def _by_window(run_logs: FloatArray, runs: IntArray) -> FloatArray:
+    """The sum of each window's runs, less the greatest over the populations."""
+    sums = np.zeros((runs[-1, 2] + 1, run_logs.shape[1], LANES), np.float32)
+    by_window, by_run = lanes(sums), lanes(run_logs)
+    for run in range(len(runs)):
+        for k in range(by_run.shape[1]):
+            by_window[runs[run, 2], k] += by_run[run, k]
+    subtract_greatest(sums)
     return sums
 
 
@@ -277,7 +283,7 @@ def copying_log_likelihoods(
             np.log(_run_likelihoods(*arguments, *gates, *blocks, backwards))
             for backwards in directions
         )
-        by_window = _by_window(by_run / np.float32(len(directions)), blocks.runs[:, 2].copy())
+        by_window = _by_window(by_run / np.float32(len(directions)), blocks.runs)
         by_person = by_window.reshape(len(windows), count, -1, 2).transpose(2, 0, 3, 1)
         result[some] = by_person[: len(people)]
 
@@ -286,32 +292,31 @@ def copying_log_likelihoods(
 
 
 @kernel
-def _mixed_likelihoods(likelihoods: FloatArray, opens_chromosome: BoolArray) -> FloatArray:
+def _mixed_likelihoods(likelihood_lanes: FloatArray, opens_chromosome: BoolArray) -> FloatArray:
     """The product over both directions of a two-state filter's predictions."""
-    windows, _, count, people = likelihoods.shape
-    product, astray = np.ones_like(likelihoods), np.empty_like(likelihoods[0])
-    anywhere = np.empty(people, np.float32)
+    result = np.ones_like(likelihood_lanes)
+    likelihoods, product = lanes(likelihood_lanes), lanes(result)
+    astray = lanes(np.empty_like(likelihood_lanes[0]))
+    windows, _, count = likelihoods.shape
     for backwards in range(2):
         for step in range(windows):
             w = windows - 1 - step if backwards else step
-            if step == 0 or opens_chromosome[w + backwards]:
-                astray[:] = _STRAY
+            starts = step == 0 or opens_chromosome[w + backwards]
             for h in range(2):
-                anywhere[:] = 0
+                anywhere = splat(0)
                 for k in range(count):
-                    for p in range(people):
-                        anywhere[p] += likelihoods[w, h, k, p] / np.float32(count)
+                    anywhere += likelihoods[w, h, k] * (1 / count)
                 for k in range(count):
-                    for p in range(people):
-                        away = astray[h, k, p] * anywhere[p]
-                        either = away + (np.float32(1) - astray[h, k, p]) * likelihoods[w, h, k, p]
-                        product[w, h, k, p] *= either
-                        astray[h, k, p] = _STRAY + (_STAY_ASTRAY - _STRAY) * away / either
-    return product
+                    chance = splat(_STRAY) if starts else astray[h, k]
+                    away = chance * anywhere
+                    either = away + (1 - chance) * likelihoods[w, h, k]
+                    product[w, h, k] *= either
+                    astray[h, k] = _STRAY + (_STAY_ASTRAY - _STRAY) * away / either
+    return result
 
 
 def with_stray_tracts(log_likelihoods: FloatArray, opens_chromosome: BoolArray) -> FloatArray:
-    """Log-likelihoods (windows, 2, K, people) if a haplotype may briefly copy any population.
+    """Log-likelihoods (windows, 2, K, LANES) if a haplotype may briefly copy any population.
 
     No panel holds all of a population's haplotypes. Without this, one that it lacks and another
     population has would be called as a tract.

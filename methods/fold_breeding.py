@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from laibench.core.arrays import FloatArray, IntArray
+from laibench.core.arrays import Array, FloatArray, IntArray, normalised
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
@@ -23,6 +23,7 @@ THINNED_SHARES = (0.3, 0.6)
 SWITCH_RATE = 0.025
 # Bred people take these histories in turn.
 _KINDS = ("unadmixed", "recent", "old", "recent", "old")
+_MOST_SOURCES = 8
 # Ancient admixture is spread evenly over this range of generations, on a log scale.
 ANCIENT_GENERATIONS = (17, 200)
 
@@ -52,24 +53,27 @@ def thinned(bred: Genotypes, seed: int) -> Genotypes:
     return replace(bred, alt_bits=bred.alt_bits & ~missing, missing_bits=missing)
 
 
-def _history(hierarchy: Hierarchy, kind: str, rng: np.random.Generator) -> tuple[int, FloatArray]:
-    """One person's generations since admixture, and the shares of their founders."""
-    count = len(hierarchy.populations)
-    first = rng.integers(count)
+def _histories(
+    hierarchy: Hierarchy, kinds: Array, rng: np.random.Generator
+) -> tuple[IntArray, FloatArray]:
+    """Each person's generations since admixture, and the shares of their founders."""
+    count, people = len(hierarchy.populations), len(kinds)
+    first, regions = rng.integers(count, size=people), hierarchy.membership[:, count:].astype(float)
     # Favour sources from the first one's region: they are the hard case.
-    kinship = hierarchy.membership[:, count:].astype(float) @ hierarchy.membership[first, count:]
-    odds = np.where(np.arange(count) == first, 0, 1 + 4 * kinship)
-    others = rng.choice(count, min(count - 1, 7), replace=False, p=odds / odds.sum())
-    shares = np.zeros(count)
-    if kind in ("old", "ancient"):
-        sources = [first, *others[: rng.integers(1, len(others) + 1)]]
-        shares[sources] = rng.dirichlet(np.full(len(sources), 3))
-        if kind == "ancient":
-            return round(np.exp(rng.uniform(*np.log(ANCIENT_GENERATIONS)))), shares
-        return int(rng.integers(6, 17)), shares
-    shares[others[0]] = rng.uniform(0.15, 0.5) if kind == "recent" else 0
-    shares[first] = 1 - shares.sum()
-    return int(rng.integers(1, 5)), shares
+    waits = rng.exponential(1 / (1 + 4 * regions[first] @ regions.T))
+    waits[np.arange(people), first] = 0
+    rank = waits.argsort(axis=1).argsort(axis=1)
+    others = rng.integers(1, min(count, _MOST_SOURCES), size=(people, 1))
+    of_many = normalised(rng.gamma(3, size=rank.shape) * (rank <= others))
+    second = rng.uniform(0.15, 0.5, (people, 1)) * (kinds == "recent")[:, None]
+    of_two = (rank == 0) * (1 - second) + (rank == 1) * second
+    ancient = np.exp(rng.uniform(*np.log(ANCIENT_GENERATIONS), people)).round().astype(int)
+    generations = np.select(
+        [kinds == "ancient", kinds == "old"],
+        [ancient, rng.integers(6, 17, people)],
+        rng.integers(1, 5, people),
+    )
+    return generations, np.where(np.isin(kinds, ("old", "ancient"))[:, None], of_many, of_two)
 
 
 def _ancient_mosaic(
@@ -101,12 +105,9 @@ def breed_from_fold(
     The last `ancient` of them were admixed long ago, and the rest within 16 generations.
     """
     sites = panel.genotypes.sites
-    histories = random_stream(seed, "histories", fold)
     traced = people - ancient
     kinds = np.append(np.resize(_KINDS, traced), ["ancient"] * ancient)
-    generations, shares = map(
-        np.array, zip(*(_history(panel.hierarchy, kind, histories) for kind in kinds), strict=True)
-    )
+    generations, shares = _histories(panel.hierarchy, kinds, random_stream(seed, "histories", fold))
     pools = [
         np.flatnonzero((panel.population == number) & (folds == fold))
         for number in range(len(panel.populations))

@@ -13,7 +13,7 @@ from laibench.core.panel import Panel
 from laibench.formats.archive import LazySequence
 from laibench.methods.composition.emissions import MISSING_LEVELS
 from laibench.methods.header import ModelHeader
-from laibench.methods.painter.method import held_out_paintings
+from laibench.methods.painter.rehearsal import bred_chromosomes, painted_bred_people
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pipeline import Pipeline
 from laibench.methods.protocol import Trained
@@ -104,13 +104,15 @@ def _repainted(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
     }
     pipeline = Pipeline.of("painter", kept)
     everybody, is_recruit = _stored_people(header, parts)
-    held_out = held_out_paintings(
-        everybody.take_people(np.argsort(is_recruit, kind="stable")),
-        int((~is_recruit).sum()),
-        header.windows,
-        PainterSettings(**kept),
-        header.seed,
-    )
+    panel, labelled = everybody.take_people(np.argsort(is_recruit, kind="stable")), sum(~is_recruit)
+    held_out = [
+        painted_bred_people(
+            panel.chromosome(number), labelled, windows, PainterSettings(**kept), header.seed
+        )
+        if number < bred_chromosomes(header.windows)
+        else {}
+        for number, windows in enumerate(header.windows)
+    ]
     calibration = pipeline.calibrate(header.windows, header.hierarchy, held_out, header.seed)
     settings = pipeline.settings.through(Stage.SMOOTH)
     loaders = [

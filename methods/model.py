@@ -16,7 +16,7 @@ from laibench.core.settings import plain_keys
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
 from laibench.formats.archive import Archive, StoredSequence, write_archive
-from laibench.methods.cleaning import FOREIGN_SHARES
+from laibench.methods.cleaning import FOREIGN_SHARES, cleaned
 from laibench.methods.header import ModelHeader
 from laibench.methods.imputation import completed
 from laibench.methods.phasing.people import phased_against
@@ -167,23 +167,37 @@ def _training(
     """Yields the parts, lazily, and once they are consumed the header."""
     pipeline, panel = Pipeline.of(name, settings.through(Stage.SMOOTH)), data.panel
     count = len(panel.genotypes.sites.chromosomes)
-    portions = (
-        map(data.chromosome, range(count)) if pipeline.method.trains_by_chromosome else [data]
-    )
-    windows, held_out = [], []
+    step = 1 if pipeline.method.trains_by_chromosome else count
+    windows, held_out, foreign_shares = [], [], {}
+    surveyed: dict[int, TrainingData] = {}
 
-    def with_phasing_references(part: Trained, number: int) -> Trained:
+    def prepared(number: int) -> TrainingData:
+        here = data.chromosome(number)
+        if not pipeline.cleans:
+            return here
+        clean, foreign_shares[number] = cleaned(here.panel, seed)
+        return replace(here, panel=clean)
+
+    def completed_part(part: Trained, number: int) -> Trained:
+        if pipeline.cleans:
+            shares = {FOREIGN_SHARES: foreign_shares[number]}
+            part = replace(part, parameters=part.parameters | shares)
         if not pipeline.method.needs_phase:
             return part
         references = completed(panel.genotypes.chromosome(number))
         return replace(part, phasing_references=references.alt_bits)
 
     def parts() -> Iterator[Trained]:
-        for portion in portions:
-            for part in pipeline.train(portion, seed):
+        survey = {}
+        if "survey" in pipeline.method.uses:
+            kept = (surveyed.setdefault(number, prepared(number)) for number in range(count))
+            survey = pipeline.survey(kept, seed)
+        for first in range(0, count, step):
+            portion = [surveyed.pop(n, None) or prepared(n) for n in range(first, first + step)]
+            for part in pipeline.train(portion, survey, seed):
                 windows.append(part.windows)
                 held_out.append(part.held_out)
-                yield with_phasing_references(part, len(windows) - 1)
+                yield completed_part(part, len(windows) - 1)
 
     yield parts()
     yield ModelHeader(

@@ -76,7 +76,7 @@ def people_last(values: FloatArray) -> FloatArray:
     return np.ascontiguousarray(np.moveaxis(values, 0, -1), np.float32)
 
 
-def _in_lanes(values: FloatArray) -> FloatArray:
+def in_lanes(values: FloatArray) -> FloatArray:
     """People moved to the last axis and padded to LANES, as the kernel wants them."""
     if len(values) < LANES:
         values = values[np.minimum(np.arange(LANES), len(values) - 1)]
@@ -95,9 +95,9 @@ class Smoother:
     ) -> None:
         self.people, windows, _, self.populations = on_change.shape
         self._opens = opens_chromosome
-        self._on_change = _in_lanes(on_change)
+        self._on_change = in_lanes(on_change)
         self._on_stay = (
-            np.stack([self._on_change] * 2, axis=1) if on_stay is None else _in_lanes(on_stay)
+            np.stack([self._on_change] * 2, axis=1) if on_stay is None else in_lanes(on_stay)
         )
         self._pairs = np.empty((windows, self.populations, self.populations, LANES), np.float32)
 
@@ -108,9 +108,9 @@ class Smoother:
             self._on_change,
             self._on_stay,
             self._opens,
-            _in_lanes(transitions.prior),
-            _in_lanes(transitions.leave),
-            _in_lanes(transitions.switch[:, None]),
+            in_lanes(transitions.prior),
+            in_lanes(transitions.leave),
+            in_lanes(transitions.switch[:, None]),
         )
 
     def log_likelihoods(self, transitions: Transitions) -> FloatArray:

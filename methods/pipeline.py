@@ -10,12 +10,14 @@ from laibench.core.genotypes import Genotypes
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.sex import doubled_x
 from laibench.core.windows import Windows
-from laibench.methods.cleaning import FOREIGN_SHARES, cleaned_genome
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData, join_windows
 from laibench.methods.registry import python_method
 from laibench.methods.screening.screener import Screening
 from laibench.methods.settings import HmmSettings, MethodSettings, Stage
 from laibench.methods.single_x import with_single_x
+
+# A survey costs the same on any genome that is longer than this.
+_SURVEYED_CM, _SURVEYED_SITES = 300, 8000
 
 
 def blind_names(prefix: str, count: int) -> tuple[str, ...]:
@@ -47,17 +49,28 @@ class Pipeline:
     def _settings_at(self, stage: Stage) -> MethodSettings:
         return type(self.settings)(**self.settings.through(stage))
 
-    def train(self, data: TrainingData, seed: int) -> list[Trained]:
-        """One part for each chromosome of `data`."""
-        data, settings = data.with_doubled_x(), self._settings_at(Stage.TRAIN)
-        if not (isinstance(settings, HmmSettings) and settings.clean):
-            return list(self.method.train(data, settings, seed))
-        panel, shares = cleaned_genome(data.panel, seed)
-        parts = self.method.train(replace(data, panel=panel), settings, seed)
-        return [
-            replace(part, parameters=part.parameters | {FOREIGN_SHARES: here})
-            for part, here in zip(parts, shares, strict=True)
-        ]
+    @property
+    def cleans(self) -> bool:
+        """Whether each chromosome of the panel is to be `cleaned` before the stages below."""
+        return isinstance(self.settings, HmmSettings) and self.settings.clean
+
+    def survey(self, chromosomes: Iterable[TrainingData], seed: int) -> Arrays:
+        """The method's survey. It takes as few of the `chromosomes` as it needs."""
+        taken, cm, count = [], 0.0, 0
+        for data in chromosomes:
+            taken.append(data.with_doubled_x())
+            sites = data.panel.genotypes.sites
+            cm, count = cm + sites.lengths_cm[0], count + len(sites)
+            if cm >= _SURVEYED_CM and count >= _SURVEYED_SITES:
+                break
+        return self.method.survey(TrainingData.join(taken), self._settings_at(Stage.TRAIN), seed)
+
+    def train(
+        self, chromosomes: Sequence[TrainingData], survey: Arrays, seed: int
+    ) -> list[Trained]:
+        """One part for each of the chromosomes."""
+        data = replace(TrainingData.join(chromosomes).with_doubled_x(), survey=survey)
+        return list(self.method.train(data, self._settings_at(Stage.TRAIN), seed))
 
     def calibrate(
         self,

@@ -5,9 +5,9 @@ second, so that the harness can cut work by batch and join it across chromosomes
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import field, replace
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -32,12 +32,14 @@ class TrainingData:
     unlabelled: phased people of unknown ancestry.
     admixed: people like those who will be queried, also of unknown ancestry.
     partly_labelled: further references, with the tracts in which their ancestry is known.
+    survey: what the method's own `survey` returned.
     """
 
     panel: Panel
     unlabelled: Genotypes | None = None
     admixed: Genotypes | None = None
     partly_labelled: tuple[Genotypes, Tracts] | None = None
+    survey: Arrays = field(default_factory=dict)
 
     def chromosome(self, number: int) -> "TrainingData":
         partly = self.partly_labelled
@@ -46,6 +48,25 @@ class TrainingData:
             self.unlabelled and self.unlabelled.chromosome(number),
             self.admixed and self.admixed.chromosome(number),
             partly and (partly[0].chromosome(number), partly[1]),
+            self.survey,
+        )
+
+    @classmethod
+    def join(cls, chromosomes: Sequence["TrainingData"]) -> "TrainingData":
+        """The reverse of `chromosome`."""
+
+        def joined(cohort_of: Callable[[TrainingData], Any]) -> Any:
+            parts = [*map(cohort_of, chromosomes)]
+            return parts[0] and Genotypes.join_chromosomes(parts)
+
+        first = chromosomes[0]
+        partly = joined(lambda data: data.partly_labelled and data.partly_labelled[0])
+        return cls(
+            replace(first.panel, genotypes=joined(lambda data: data.panel.genotypes)),
+            joined(lambda data: data.unlabelled),
+            joined(lambda data: data.admixed),
+            first.partly_labelled and (partly, first.partly_labelled[1]),
+            first.survey,
         )
 
     def with_doubled_x(self) -> "TrainingData":
@@ -105,6 +126,13 @@ class Method(ABC, Generic[S]):
         """What users should know about a model trained on `data`."""
         return []
 
+    def survey(self, data: TrainingData, settings: S, seed: int) -> Arrays:
+        """What the training of every chromosome must agree on. It runs if `uses` has "survey".
+
+        `data` holds the first chromosomes: enough for 300 cM and 8,000 sites.
+        """
+        return {}
+
     @abstractmethod
     def train(self, data: TrainingData, settings: S, seed: int) -> Sequence[Trained]:
         """One part for each chromosome of `data`."""
@@ -131,6 +159,6 @@ class Method(ABC, Generic[S]):
 
 
 def join_windows(parts: Iterable[Arrays]) -> Arrays:
-    """Evidence from consecutive windows or chromosomes, end to end."""
-    listed = list(parts)
+    """Evidence from consecutive windows or chromosomes, end to end. Some may have none."""
+    listed = [part for part in parts if part] or [{}]
     return {key: np.concatenate([part[key] for part in listed], axis=1) for key in listed[0]}

@@ -43,6 +43,15 @@ def donor_arrays(
     return arrays
 
 
+def paint_roughly(
+    stored: Arrays, windows: Windows, query: Genotypes, settings: PainterSettings
+) -> Arrays:
+    """As `paint` at a fifth of the cost: one filter in one direction, for sums over long tracts."""
+    donors = Donors(stored["donors"], stored["bounds"])
+    logs = copying_log_likelihoods(donors, windows, query, settings.jump_rate, {}, both_ways=False)
+    return {"slow": logs, "called": called_shares(query, windows, least=0)}
+
+
 def paint(stored: Arrays, windows: Windows, query: Genotypes, settings: PainterSettings) -> Arrays:
     """Log-likelihoods of shape (people, windows, 2, K), from the `quick` and `slow` copying filters
     and the `discriminant`, and the share of the alleles behind them that were `called`."""

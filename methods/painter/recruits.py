@@ -15,19 +15,19 @@ from laibench.methods.copying import places
 
 
 def without_foreign_tracts(
-    recruits: Panel, foreign: BoolArray, windows: Windows, panel: Panel
-) -> Panel:
-    """Recruits who give nothing where they are `foreign`, of shape (people, 2, windows).
+    recruits: Genotypes, foreign: BoolArray, windows: Windows, panel: Panel
+) -> Genotypes:
+    """Recruits who give nothing where they are `foreign`, of shape (people, windows).
 
     There they hold the panel's minor alleles, which match nobody. Otherwise a cohort's minor
     ancestry would be copied, and called, as the population that its people were recruited to.
     """
     minor_bits = pack(allele_frequencies(panel).mean(axis=0, keepdims=True) < 0.5)
-    genotypes, rows = recruits.genotypes, foreign.reshape(-1, len(windows))
-    blank = np.concatenate([pack(row.repeat(windows.sizes)[None]) for row in rows])
-    missing = None if genotypes.missing_bits is None else genotypes.missing_bits & ~blank
-    alt: Array = (genotypes.alt_bits & ~blank) | (minor_bits & blank)
-    return replace(recruits, genotypes=replace(genotypes, alt_bits=alt, missing_bits=missing))
+    sizes = windows.sizes
+    blank = np.concatenate([pack(row.repeat(sizes)[None]) for row in foreign]).repeat(2, axis=0)
+    missing = None if recruits.missing_bits is None else recruits.missing_bits & ~blank
+    alt: Array = (recruits.alt_bits & ~blank) | (minor_bits & blank)
+    return replace(recruits, alt_bits=alt, missing_bits=missing)
 
 
 def recruit_arrays(recruits: Genotypes, population: IntArray, labelled: int) -> Arrays:

@@ -1,7 +1,7 @@
 """From a painting to scores: log-likelihoods that the pair HMM can multiply.
 
-Features have the shape (features, windows, 2, K, people): with people last, as the HMM holds them,
-sums over populations vectorise.
+Features have the shape (features, windows, 2, K, LANES): a person in each lane, as the HMM holds
+them.
 """
 
 from dataclasses import dataclass
@@ -10,36 +10,60 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Arrays, BoolArray, FloatArray
-from laibench.methods.copying import with_stray_tracts
-from laibench.methods.pair_hmm import people_last
+from laibench.methods.copying import subtract_greatest, with_stray_tracts
+from laibench.methods.pair_hmm import in_lanes
+from laibench.methods.simd import LANES, lanes, splat
+from laibench.runtime.jit import kernel
 
 # No window rules a population out altogether, and products of emissions stay within float32.
 _LEAST_LOG_EMISSION = -18
-# The features are the quick filter, the slow filter and, if the model has one, the discriminant.
-QUICK, SLOW = range(2)
+# The features are those of these that the evidence holds, in this order.
+_FILTERS = ("quick", "slow")
+SLOW = _FILTERS.index("slow")
 
 
-def emissions(scores: FloatArray) -> FloatArray:
-    """Likelihoods from scores in the shape of one feature."""
-    relative = scores - scores.max(axis=2, keepdims=True)
-    return np.asarray(np.exp(np.maximum(relative, _LEAST_LOG_EMISSION)))
+def emissions(scores: FloatArray, tempering: float) -> FloatArray:
+    """Likelihoods from scores in the shape of one feature, whose greatest is zero."""
+    logs = scores * np.float32(tempering)
+    return np.asarray(np.exp(np.maximum(logs, _LEAST_LOG_EMISSION, out=logs), out=logs))
 
 
 def features_of(evidence: Arrays, people: slice, opens: BoolArray) -> FloatArray:
-    """The features of some people, each centred over the populations."""
-    features = [
-        with_stray_tracts(people_last(evidence[key][people]), opens) for key in ("quick", "slow")
-    ]
+    """The features of up to LANES people, each centred over the populations."""
+    filters = [in_lanes(evidence[key][people]) for key in _FILTERS if key in evidence]
+    features = [with_stray_tracts(logs, opens) for logs in filters]
     if "discriminant" in evidence:
-        features.append(people_last(evidence["discriminant"][people]))
+        features.append(in_lanes(evidence["discriminant"][people]))
     stacked = np.stack(features)
-    stacked -= stacked.mean(axis=3, keepdims=True)
+    stacked -= np.full((1, stacked.shape[3]), 1 / stacked.shape[3], np.float32) @ stacked
     return stacked
 
 
 def copying_feature(features: FloatArray) -> FloatArray:
     """What the cross terms act on."""
-    return np.asarray(features[QUICK] + features[SLOW])
+    return np.asarray(features[: len(_FILTERS)].sum(axis=0))
+
+
+@kernel
+def _combined(
+    feature_lanes: FloatArray, copying_lanes: FloatArray, weights: FloatArray, cross: FloatArray,
+    bias: FloatArray,
+) -> FloatArray:  # fmt: skip
+    result, count = np.empty_like(copying_lanes), len(bias)
+    features = lanes(feature_lanes.reshape(len(weights), -1, count, LANES))
+    copying = lanes(copying_lanes.reshape(-1, count, LANES))
+    scores = lanes(result.reshape(-1, count, LANES))
+    for row in range(len(scores)):
+        for k in range(count):
+            score = splat(bias[k])
+            for number in range(len(weights)):
+                score += weights[number] * features[number, row, k]
+            scores[row, k] = score
+        for other in range(count):
+            value = copying[row, other]
+            for k in range(count):
+                scores[row, k] += cross[other, k] * value
+    return result
 
 
 def whitening(products: FloatArray, damping: float) -> FloatArray:
@@ -65,17 +89,23 @@ class Scorer:
         """The reverse of `stored`."""
         return cls(*(calibration[f"{prefix}_{key}"] for key in ("weights", "cross", "bias")))
 
-    def combine(self, features: FloatArray) -> FloatArray:
-        """Scores in the shape of one feature."""
-        mixed = self.cross.T @ copying_feature(features) + self.bias[:, None]
-        return np.asarray(np.tensordot(self.weights, features, 1) + mixed)
+    def combine(self, features: FloatArray, copying: FloatArray) -> FloatArray:
+        """Scores in the shape of one feature, given the `copying_feature` too."""
+        return _combined(features, copying, self.weights, self.cross, self.bias)
 
-    def scores(self, features: FloatArray, called: FloatArray) -> FloatArray:
-        """As `combine`, where the shares `called` (people, windows, 2) of alleles are known."""
-        scores = self.combine(features)
+    def scores(self, features: FloatArray, called: FloatArray, contrast: float = 1) -> FloatArray:
+        """As `combine`, less the greatest, where the shares `called` of alleles are known.
+
+        `called` has shape (people, windows, 2). The two haplotypes' difference is multiplied by
+        `contrast`.
+        """
+        scores = self.combine(features, copying_feature(features))
         if called.min() < 1:
-            shares = people_last(called)[:, :, None]
+            shares = in_lanes(called)[:, :, None]
             # The bias offsets evidence that shrinks with the alleles called, and would else rule.
             scores += (np.sqrt(shares) - 1) * self.bias[:, None]
             scores *= shares > 0
+        if contrast != 1:
+            scores += np.float32((contrast - 1) / 2) * (scores - scores[:, ::-1])
+        subtract_greatest(scores)
         return scores

@@ -20,6 +20,7 @@ from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_bat
 from laibench.methods.pair_hmm_kernels import ENTERS, LEAVES, STARTS, STAYS
 from laibench.methods.posteriors import decode
 from laibench.methods.simd import LANES
+from laibench.runtime.parallel import parallel_map
 
 _START_SWITCH, _SWITCH_BOUNDS, _MOST_LEAVE = 0.1, (1e-3, 0.5), 0.6
 # EM creeps, so all its steps but the last are lengthened by these factors on a log scale.
@@ -31,7 +32,7 @@ _COMPARISON_TEMPERING, _SLOPE = 0.8, 0.4
 
 
 @dataclass(frozen=True)
-class _History:
+class History:
     """A prior: redraws of ancestry a Morgan, and the Dirichlet parameter of the shares."""
 
     first_rate: float
@@ -40,7 +41,22 @@ class _History:
 
 
 # Few recently admixed people descend from every population; old admixture has many minor sources.
-_RECENT, _OLD = _History(1, (0.5, 2.5), 0.3), _History(14, (6, 300), 0.8)
+_RECENT, _OLD = History(1, (0.5, 2.5), 0.3), History(14, (6, 300), 0.8)
+
+
+def bred_batches(held_out: Arrays) -> list[BredBatch]:
+    """The paintings of bred people, who come in whole multiples of LANES."""
+    truth, opens = held_out["truth"], held_out["opens"][0]
+    return parallel_map(
+        lambda some: BredBatch.of(features_of(held_out, some, opens), truth[some], opens),
+        slices(len(truth), LANES),
+    )
+
+
+def smoother_of(scores: FloatArray, tempering: float, opens: BoolArray, people: slice) -> Smoother:
+    """The pair HMM on the `Scorer.scores` of these people."""
+    by_person = np.moveaxis(emissions(scores, tempering), -1, 0)
+    return Smoother(opens, by_person[: people.stop - people.start])
 
 
 @dataclass(frozen=True)
@@ -53,11 +69,7 @@ class Scorers:
     @classmethod
     def fit(cls, held_out: Arrays, window_cm: float, settings: PainterSettings) -> Self:
         """From the paintings of bred people."""
-        truth, opens = held_out["truth"], held_out["opens"][0]
-        batches = [
-            BredBatch.of(features_of(held_out, people, opens), truth[people], opens)
-            for people in slices(len(truth), LANES)
-        ]
+        batches = bred_batches(held_out)
         used = (np.arange(len(batches[0].features)) != SLOW) | settings.neighbours
         return cls(
             fit_for_long_tracts(batches, used, settings.cross_terms, window_cm),
@@ -74,8 +86,8 @@ class Scorers:
         return cls(Scorer.restored(calibration, "recent"), Scorer.restored(calibration, "old"))
 
 
-def _fitted(
-    smoother: Smoother, history: _History, morgans: float, steps: int, sparse: bool
+def fitted_transitions(
+    smoother: Smoother, history: History, morgans: float, steps: int, sparse: bool
 ) -> Transitions:
     """Each person's transitions between windows that are `morgans` apart."""
     first, *bounds = (np.array([history.first_rate, *history.rate_bounds]) * morgans).clip(
@@ -124,19 +136,15 @@ def smooth_people(
     """What `phased_calls` takes as `smoothed`."""
     morgans = window_cm / 100
 
-    def smoother_of(scores: FloatArray, tempering: float) -> Smoother:
-        tempered = emissions(scores * np.float32(tempering))
-        return Smoother(opens, np.moveaxis(tempered, -1, 0))
-
     def smooth_batch(people: slice) -> tuple[IntArray | FloatArray, ...]:
         features, called = features_of(evidence, people, opens), evidence["called"][people]
-        long, short = (scorer.scores(features, called) for scorer in (scorers.recent, scorers.old))
-        long += np.float32((_CONTRAST - 1) / 2) * (long - long[:, ::-1])
-        recent = smoother_of(long, settings.recent_tempering)
-        old = smoother_of(short, settings.old_tempering)
-        as_recent = _fitted(recent, _RECENT, morgans, settings.em_steps, settings.sparse)
-        as_old = _fitted(old, _OLD, morgans, settings.em_steps, False)
-        judge = smoother_of(short, _COMPARISON_TEMPERING)
+        long = scorers.recent.scores(features, called, _CONTRAST)
+        short = scorers.old.scores(features, called)
+        recent = smoother_of(long, settings.recent_tempering, opens, people)
+        old = smoother_of(short, settings.old_tempering, opens, people)
+        as_recent = fitted_transitions(recent, _RECENT, morgans, settings.em_steps, settings.sparse)
+        as_old = fitted_transitions(old, _OLD, morgans, settings.em_steps, False)
+        judge = smoother_of(short, _COMPARISON_TEMPERING, opens, people)
         lead = (judge.log_likelihoods(as_recent) - judge.log_likelihoods(as_old)).sum(axis=1)
         weight = expit(_SLOPE * lead)
         old.expect(as_old)

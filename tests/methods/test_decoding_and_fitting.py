@@ -50,10 +50,10 @@ def test_residuals_agree_with_enumerated_pairs(seed):
 
 def test_painters_gradients_agree_with_finite_differences(monkeypatch):
     rng, searches = np.random.default_rng(0), []
-    truth = rng.integers(3, size=(20, 5, 2)).repeat(6, axis=1)
+    truth = rng.integers(3, size=(32, 5, 2)).repeat(6, axis=1)
     held_out = {"truth": truth, "opens": np.arange(30)[None] % 15 == 0}
     for key in ("quick", "slow", "discriminant"):
-        held_out[key] = rng.normal(size=(20, 30, 2, 3)) + np.eye(3)[truth] / 3
+        held_out[key] = rng.normal(size=(32, 30, 2, 3)) + np.eye(3)[truth] / 3
 
     def spy(function, start, **_):
         searches.append((function, start + rng.normal(0, 0.05, len(start))))

@@ -14,8 +14,8 @@ from laibench.methods.copying import (
     with_stray_tracts,
 )
 from laibench.methods.imputation import completed, completed_from
+from laibench.methods.model import train_model
 from laibench.methods.painter.discriminant import discriminant_scores, fit_discriminant
-from laibench.methods.painter.method import Painter
 from laibench.methods.painter.painting import fitting_window_cm
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.protocol import TrainingData
@@ -57,7 +57,7 @@ def test_copying_filter_agrees_with_dense_matrices(seed, count, people):
 
 @given(seeds)
 def test_stray_tracts_agree_with_a_plain_filter(seed):
-    logs = np.random.default_rng(seed).uniform(-9, 0, (12, 2, 3, 2)).astype(np.float32)
+    logs = np.random.default_rng(seed).uniform(-9, 0, (12, 2, 3, 16)).astype(np.float32)
     found = with_stray_tracts(logs, np.isin(np.arange(12), [0, 5]))[:, 1, :, 1]
     expected = np.vstack([allowing_strays(part) for part in np.split(logs[:, 1, :, 1], [5])])
     assert found == pytest.approx(expected, abs=1e-4)
@@ -116,5 +116,5 @@ def test_unadmixed_unlabelled_people_become_donors_and_admixed_ones_do_not():
     ]
     admixed = data.query.take_people(np.flatnonzero(np.array(shares) < 0.7))
     unlabelled = Genotypes.join_people([data.unlabelled, admixed])
-    parts = Painter().train(TrainingData(data.panel, unlabelled), PainterSettings(), 1)
+    parts = train_model("painter", TrainingData(data.panel, unlabelled), PainterSettings(), 1).parts
     assert np.diff(parts[0].parameters["bounds"]).tolist() == [2 * (22 + 8)] * 3

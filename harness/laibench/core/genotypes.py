@@ -166,6 +166,8 @@ class Genotypes:
     @classmethod
     def join_chromosomes(cls, parts: Sequence[Self]) -> Self:
         """The same people on different chromosomes."""
+        if len(parts) == 1:
+            return parts[0]
         real = np.flatnonzero(
             np.concatenate([np.arange(8 * p.alt_bits.shape[1]) < len(p.sites) for p in parts])
         )

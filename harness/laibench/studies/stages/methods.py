@@ -1,7 +1,6 @@
 """A method's stages as tasks, whose arguments can be hashed and whose results can be stored."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from laibench.core.arrays import Arrays
@@ -11,28 +10,42 @@ from laibench.core.hierarchy import Hierarchy
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
 from laibench.core.windows import Windows
+from laibench.methods.cleaning import cleaned
 from laibench.methods.pipeline import Pipeline, blinded
 from laibench.methods.protocol import Layout, Trained, TrainingData
 from laibench.methods.registry import python_method
 from laibench.methods.screening.screener import Screening
 
 
-def training_data(cohorts: Sequence[dict[str, Any]]) -> TrainingData:
-    loaded = list(cohorts)
-    panel: Panel = loaded[0]["panel"]
-    genotypes = Genotypes.join_chromosomes([cohort["panel"].genotypes for cohort in loaded])
-    unlabelled = None
-    if loaded[0]["unlabelled"] is not None:
-        unlabelled = Genotypes.join_chromosomes([cohort["unlabelled"] for cohort in loaded])
+def _blind_chromosome(cohort: dict[str, Any]) -> TrainingData:
+    if (unlabelled := cohort["unlabelled"]) is not None:
         shuffled = unlabelled.take_people(random_stream(0, "blind").permutation(len(unlabelled)))
         unlabelled = blinded(shuffled, "unlabelled")
-    return TrainingData(replace(panel, genotypes=genotypes), unlabelled)
+    return TrainingData(cohort["panel"], unlabelled)
+
+
+def training_data(cohorts: Sequence[dict[str, Any]]) -> TrainingData:
+    return TrainingData.join([*map(_blind_chromosome, cohorts)])
+
+
+def clean(panel: Panel, seed: int) -> Panel:
+    return cleaned(panel, seed)[0]
+
+
+def survey(
+    method: str, settings: dict[str, Any], cohorts: Sequence[dict[str, Any]], seed: int
+) -> Arrays:
+    return Pipeline.of(method, settings).survey(map(_blind_chromosome, cohorts), seed)
 
 
 def train(
-    method: str, settings: dict[str, Any], cohorts: Sequence[dict[str, Any]], seed: int
+    method: str,
+    settings: dict[str, Any],
+    cohorts: Sequence[dict[str, Any]],
+    survey: Arrays,
+    seed: int,
 ) -> Sequence[Trained]:
-    return Pipeline.of(method, settings).train(training_data(cohorts), seed)
+    return Pipeline.of(method, settings).train([*map(_blind_chromosome, cohorts)], survey, seed)
 
 
 def notes(method: str, cohorts: Sequence[dict[str, Any]]) -> list[str]:
