@@ -155,9 +155,7 @@ def _run_likelihoods(
     bounds: IntArray,
     gated: IntArray,
     gate_lanes: FloatArray,
-    edges: IntArray,
-    jump: FloatArray,
-    runs: IntArray,
+    blocks: Blocks,
     backwards: bool,
 ) -> FloatArray:
     """One direction's likelihoods times `_LARGEST`, shape (runs, K, LANES), a haplotype a lane.
@@ -166,6 +164,7 @@ def _run_likelihoods(
     gated: the donors, in order, whom only the lanes with a 1 in `gate_lanes` may copy. They take
     their steps apart, and in the main loop they show a pattern whose emission is zero.
     """
+    edges, jump, runs = blocks
     count, gate_bounds = len(bounds) - 1, np.searchsorted(gated, bounds)
     alt_chance, gates = lanes(alt_chance_lanes), lanes(gate_lanes)
     weights = lanes(np.zeros((bits.shape[1], LANES), np.float32))
@@ -277,13 +276,10 @@ def copying_log_likelihoods(
     def fill(some: slice) -> None:
         people = np.arange(some.start, some.stop)
         alleles = query.take_people(np.resize(people, LANES // 2)).alleles()
-        arguments = _alt_chances(alleles), donors.bits, donors.bounds
-        gates = _gates([barred.get(n, nobody) for n in people])
-        by_run = sum(
-            np.log(_run_likelihoods(*arguments, *gates, *blocks, backwards))
-            for backwards in directions
-        )
-        by_window = _by_window(by_run / np.float32(len(directions)), blocks.runs)
+        gated, gates = _gates([barred.get(n, nobody) for n in people])
+        arguments = _alt_chances(alleles), donors.bits, donors.bounds, gated, gates, blocks
+        by_run = [np.log(_run_likelihoods(*arguments, backwards)) for backwards in directions]
+        by_window = _by_window((by_run[0] + by_run[-1]) / 2, blocks.runs)
         by_person = by_window.reshape(len(windows), count, -1, 2).transpose(2, 0, 3, 1)
         result[some] = by_person[: len(people)]
 

@@ -67,7 +67,8 @@ def _histories(
     of_many = normalised(rng.gamma(3, size=rank.shape) * (rank <= others))
     second = rng.uniform(0.15, 0.5, (people, 1)) * (kinds == "recent")[:, None]
     of_two = (rank == 0) * (1 - second) + (rank == 1) * second
-    ancient = np.exp(rng.uniform(*np.log(ANCIENT_GENERATIONS), people)).round().astype(int)
+    youngest, oldest = np.log(ANCIENT_GENERATIONS)
+    ancient = np.exp(rng.uniform(youngest, oldest, people)).round().astype(int)
     generations = np.select(
         [kinds == "ancient", kinds == "old"],
         [ancient, rng.integers(6, 17, people)],

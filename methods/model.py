@@ -193,7 +193,8 @@ def _training(
             kept = (surveyed.setdefault(number, prepared(number)) for number in range(count))
             survey = pipeline.survey(kept, seed)
         for first in range(0, count, step):
-            portion = [surveyed.pop(n, None) or prepared(n) for n in range(first, first + step)]
+            numbers = range(first, first + step)
+            portion = [surveyed.pop(n) if n in surveyed else prepared(n) for n in numbers]
             for part in pipeline.train(portion, survey, seed):
                 windows.append(part.windows)
                 held_out.append(part.held_out)

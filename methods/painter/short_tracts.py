@@ -102,7 +102,9 @@ class BredBatch:
     def of(cls, features: FloatArray, truth: IntArray, opens: BoolArray) -> "BredBatch":
         """`truth` has shape (LANES, windows, 2)."""
         count = features.shape[3]
-        is_true = (in_lanes(truth)[:, :, None] == np.arange(count)[:, None]).astype(np.float32)
+        is_true = (
+            in_lanes(truth.astype(np.float32))[:, :, None] == np.arange(count)[:, None]
+        ).astype(np.float32)
         transitions = _true_transitions(truth, count)
         return cls(features, copying_feature(features), is_true, transitions, opens)
 

@@ -49,13 +49,13 @@ def hapmap(shared):
 
 def test_a_pure_panel_is_left_as_it_is():
     panel, shares = cleaned(pure()[0], 1)
-    assert panel is pure()[0]
+    assert panel.genotypes is pure()[0].genotypes
     assert shares.max() < 0.02
 
 
 def test_neighbours_are_not_cleaned_into_each_other():
     panel = pure()[0].take_people(np.arange(SIZE, 75)).without_empty_populations()
-    assert cleaned(panel, 1)[0] is panel
+    assert cleaned(panel, 1)[0].genotypes is panel.genotypes
 
 
 def test_foreign_tracts_are_measured_and_replaced():
@@ -99,7 +99,7 @@ def test_small_or_unequal_real_panels_are_left_as_they_are(shared, sizes):
     members = [np.flatnonzero(np.array(panel.labels) == name) for name in ("GIH", "CEU")]
     people = np.concatenate([each[:size] for each, size in zip(members, sizes, strict=True)])
     panel = panel.take_people(np.sort(people)).without_empty_populations()
-    assert cleaned(panel, 1)[0] is panel
+    assert cleaned(panel, 1)[0].genotypes is panel.genotypes
 
 
 def test_real_african_americans_have_about_a_fifth_of_european_tracts(shared):

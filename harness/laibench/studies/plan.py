@@ -10,6 +10,7 @@ from typing import Any
 from laibench.core.errors import InputError
 from laibench.core.seeds import derive_seed
 from laibench.methods.external.tool import Tool
+from laibench.methods.pipeline import Pipeline
 from laibench.methods.protocol import Method
 from laibench.methods.registry import find_method, locate
 from laibench.methods.settings import MethodSettings, Stage
@@ -70,7 +71,7 @@ def _method_calls(
             {k: v for k, v in setup.swept.items() if k == "preset" or settings.stage_of(k) <= stage}
         )
         return graph.add(
-            function.__name__,
+            "train" if function is methods.survey else function.__name__,
             f"{setup.name} {shown}".strip(),
             function,
             method=locate(setup.method),
@@ -78,11 +79,24 @@ def _method_calls(
             **arguments,
         )
 
-    portions = [[c] for c in trial.training] if method.trains_by_chromosome else [trial.training]
+    cohorts: list[Any] = trial.training
+    if Pipeline(method, settings).cleans:
+        # Every method and setting shares these tasks, and is charged for them.
+        cohorts = [
+            {
+                "panel": graph.add("train", "clean", methods.clean, panel=c["panel"], seed=seed),
+                "unlabelled": c["unlabelled"],
+            }
+            for c in cohorts
+        ]
+    survey: Part | dict[str, Any] = {}
+    if "survey" in method.uses:
+        survey = add(Stage.TRAIN, methods.survey, cohorts=cohorts, seed=seed)
+    portions = [[c] for c in cohorts] if method.trains_by_chromosome else [cohorts]
     trained = [
         part[number]
         for portion in portions
-        for part in [add(Stage.TRAIN, methods.train, cohorts=portion, seed=seed)]
+        for part in [add(Stage.TRAIN, methods.train, cohorts=portion, survey=survey, seed=seed)]
         for number in range(len(portion))
     ]
     calibrated = add(
