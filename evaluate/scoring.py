@@ -156,8 +156,10 @@ class BatchScorer:
         judged = (windows.starts[:, None] + windows.sizes[:, None] * steps).astype(int)
         true = truth_at(self.truth, calls, judged.ravel()).astype(np.int32)
         pair = (true.min(axis=1) * count + true.max(axis=1)).reshape(len(true), *judged.shape)
-        votes = (pair[..., None] == pair[..., None, :]).sum(axis=-1, dtype=np.int8)
-        commonest = np.take_along_axis(pair, votes.argmax(axis=-1)[..., None], axis=-1)[..., 0]
+        commonest, is_mixed = pair[..., 0].copy(), (pair != pair[..., :1]).any(axis=-1)
+        mixed = pair[is_mixed]
+        votes = (mixed[:, :, None] == mixed[:, None]).sum(axis=-1, dtype=np.int8)
+        commonest[is_mixed] = mixed[np.arange(len(mixed)), votes.argmax(axis=-1)]
         labels = np.stack(np.divmod(commonest, count), axis=1)
         return self._bound_statistics(
             "ceiling", windows.tracts(labels, calls.samples, self.truth.populations, False)
@@ -172,7 +174,7 @@ class BatchScorer:
         """Of the method's own proportions, or else of those in its tracts."""
         names, estimated = leaves.overlay.names, leaves.called[:, :-1]
         if isinstance(answer, Calls):
-            own = answer.proportions()["proportion"].to_numpy().reshape(len(estimated), -1)
+            own = answer.proportion_columns["proportion"].reshape(len(estimated), -1)
             estimated = own @ self._to_truth(answer, names)
         with np.errstate(invalid="ignore"):  # Somebody without calls has no proportions.
             return proportion_errors(normalised(estimated), normalised(leaves.true), names)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from laibench.core.arrays import FloatArray
-from laibench.core.deferred import pd, special
+from laibench.core.deferred import pd
+from laibench.core.special import student_quantile
 
 ALL_REPLICATES = "all"
 _UPPER_TAIL = 0.975
@@ -18,7 +20,17 @@ def mean_and_margin(values: FloatArray) -> tuple[FloatArray, FloatArray]:
     if count < 2:
         return mean, np.full_like(mean, np.nan)
     variance = np.square(values - mean).sum(axis=0) / (count - 1)
-    return mean, special.stdtrit(count - 1, _UPPER_TAIL) * np.sqrt(variance / count)
+    return mean, _margin(np.sqrt(variance / count), count - 1)
+
+
+def _pooled_error(between: Any, within: Any, replicates: Any, people: Any) -> tuple[Any, Any]:
+    """The standard error of a mean over replicates, and its degrees of freedom."""
+    freedom = np.where(replicates > 1, replicates, people) - 1
+    return np.sqrt(np.fmax(between, within) / replicates), freedom
+
+
+def _margin(error: Any, freedom: Any) -> Any:
+    return error * np.vectorize(student_quantile, [float])(np.maximum(freedom, 1), _UPPER_TAIL)
 
 
 def pool_replicates(rows: "pd.DataFrame", keys: Sequence[str]) -> "pd.DataFrame":
@@ -39,37 +51,26 @@ def pool_replicates(rows: "pd.DataFrame", keys: Sequence[str]) -> "pd.DataFrame"
             people=("people", "sum"),
         )
     )
-    several = pooled["replicates"] > 1
-    pooled = pooled.assign(
-        replicate=ALL_REPLICATES,
-        error=np.sqrt(np.fmax(pooled["between"], pooled["within"]) / pooled["replicates"]),
-        freedom=pooled["replicates"].where(several, pooled["people"]) - 1,
+    error, freedom = _pooled_error(
+        *(pooled[k] for k in ("between", "within", "replicates", "people"))
     )
+    pooled = pooled.assign(replicate=ALL_REPLICATES, error=error, freedom=freedom)
     if rows["replicate"].nunique() > 1:
         each = rows.assign(replicate=rows["replicate"].astype(str), freedom=rows["people"] - 1)
         pooled = pd.concat([pooled, each], ignore_index=True)
-    margin = pooled["error"] * special.stdtrit(pooled["freedom"].clip(lower=1), _UPPER_TAIL)
+    margin = _margin(pooled["error"], pooled["freedom"])
     pooled = pooled.assign(low=pooled["value"] - margin, high=pooled["value"] + margin)
     return pooled[[*keys, "replicate", "value", "low", "high"]]
 
 
 def mean_over_designs(people: "pd.DataFrame", column: str) -> tuple[float, float, float]:
     """The mean of `column` with every design weighted equally, and its interval."""
-    by_design = people.groupby(["replicate", "queries"])[column].agg(["mean", "sem", "size"])
-    replicates = (
-        by_design.assign(variance=by_design["sem"] ** 2)
-        .reset_index()
-        .groupby("replicate", as_index=False)
-        .agg(
-            value=("mean", "mean"),
-            variance=("variance", "mean"),
-            people=("size", "sum"),
-            designs=("size", "size"),
-        )
-    )
-    replicates["error"] = np.sqrt(replicates["variance"] / replicates["designs"])
-    pooled = pool_replicates(replicates.assign(key=0), ["key"]).iloc[0]
-    return pooled["value"], pooled["low"], pooled["high"]
+    designs = people.groupby(["replicate", "queries"])[column]
+    values = designs.mean().groupby(level=0).mean()
+    variances = (designs.sem() ** 2).groupby(level=0)
+    within = (variances.mean() / variances.size()).mean()
+    margin = _margin(*_pooled_error(values.var(), within, len(values), len(people)))
+    return values.mean(), values.mean() - margin, values.mean() + margin
 
 
 def paired_difference(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from laibench.core.arrays import FloatArray
-from laibench.core.deferred import special
 from laibench.core.sites import Sites
+from laibench.core.special import gamma_tail
 
 _MOST_PLACES = 400
 # The variance may be this many times that expected, for what the theory leaves out.
@@ -45,7 +45,7 @@ def excess_variance(shares: FloatArray, errors: FloatArray, sharing: float) -> t
     # A rare source's shares have the long tail of a gamma variable, and so a noisy variance.
     kurtosis = (6 * expected / spread**2).clip(max=people)
     shape = people / (2 + kurtosis)
-    chances = len(mean) * special.gammaincc(shape, shape * excess / _TOLERANCE)
+    chances = len(mean) * np.vectorize(gamma_tail)(shape, shape * excess / _TOLERANCE)
     worst = np.lexsort((-excess, chances))[0]
     return float(chances[worst]), float(excess[worst])
 

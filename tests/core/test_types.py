@@ -12,7 +12,7 @@ from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
 from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.panel import Panel
-from laibench.core.special import digamma, expit
+from laibench.core.special import digamma, expit, gamma_tail, student_quantile
 from laibench.core.windows import Windows
 from laibench.genetics.phase import apply_switches, draw_switches, find_switches, heterozygous
 from tests.toys import even_sites, rows_of, toy
@@ -103,3 +103,10 @@ def test_the_special_functions_are_scipys():
     assert digamma(values) == pytest.approx(special.digamma(values), rel=1e-11)
     for signed in (values, -values):
         assert expit(signed) == pytest.approx(special.expit(signed), rel=1e-11)
+    for freedom in (1, 2, 3, 7, 39, 1000, 999_999):
+        expected = special.stdtrit(freedom, 0.975)
+        assert student_quantile(freedom, 0.975) == pytest.approx(expected, rel=1e-7)
+    for shape in (0.9, 1.3, 10, 400, 500_000):
+        for value in (shape + np.sqrt(shape) * np.array([-30, -3, -0.5, 0, 2, 25])).clip(0):
+            expected = special.gammaincc(shape, value)
+            assert gamma_tail(shape, value) == pytest.approx(expected, rel=1e-5, abs=0)

@@ -1,24 +1,20 @@
-"""Libraries that are slow to import, and that a small `infer` can do without.
+"""pandas, which is slow to import and which `infer` can do without.
 
-Each stands for its module, which is imported when it is first used. Quote it in annotations.
+`pd` stands for the module, and imports it when it is first used. Quote it in annotations.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["pd", "special"]
+__all__ = ["pd"]
 
 
-class _Deferred:
-    def __init__(self, module: str) -> None:
-        self._module = module
-
+class _Pandas:
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module(self._module), name)
+        return getattr(import_module("pandas"), name)
 
 
 if TYPE_CHECKING:
     import pandas as pd
-    from scipy import special
 else:
-    pd, special = _Deferred("pandas"), _Deferred("scipy.special")
+    pd = _Pandas()
