@@ -1,5 +1,6 @@
 """Run benchmarks by name and print Markdown tables: python -m tests.benchmarks [NAME ...]."""
 
+import compileall
 import os
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 
 NAMES = (
     "commands",
+    "small_jobs",
     "peers",
     "field",
     "phasing",
@@ -30,6 +32,9 @@ NAMES = (
 )
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# An installed wheel has bytecode. A checkout may have none, which adds 0.2 s to every command.
+for folder in ("harness", "simulate", "methods", "evaluate"):
+    compileall.compile_dir(Path(__file__).parents[2] / folder, quiet=1)
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:
         sys.exit(f"Choose from: {', '.join(NAMES)}.")

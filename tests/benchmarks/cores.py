@@ -8,6 +8,7 @@ def main(scratch):
     header("method", "one core, s", "two cores", "times faster")
     for method in METHODS:
         train = "train", method, *training_options(folder, method), "--out", model
-        infer = "infer", model, "--query", folder / "query.vcf.gz", "--out", scratch / "calls"
+        infer = "infer", model, "--query", folder / "query.vcf.gz", "--no-report"
+        infer += "--out", scratch / "calls"
         wall = [sum(of_command(*c, "--jobs", jobs).wall for c in (train, infer)) for jobs in (1, 2)]
         row(method, *wall, f"{wall[0] / wall[1]:.2f}")
