@@ -45,7 +45,8 @@ def _as_table(
     context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, Any]:
     """Values are TOML, or else plain words."""
-    from laibench.core.settings import plain_keys
+    with _importing():
+        from laibench.core.settings import plain_keys
 
     table: dict[str, Any] = {}
     for pair in pairs:

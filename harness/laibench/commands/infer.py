@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from laibench.commands.options import as_names
 from laibench.core.arrays import Arrays, FloatArray, slices
 from laibench.core.calls import Calls
 from laibench.core.deferred import pd
-from laibench.core.errors import InputError, check_known, first_few
+from laibench.core.errors import InputError, check_known, counted, first_few
 from laibench.core.genotypes import Genotypes
 from laibench.core.sex import sex_names
 from laibench.core.tracts import Tracts
@@ -39,8 +38,7 @@ from laibench.methods.screening.flags import (
 from laibench.methods.screening.screener import Screening, refuse_faulty
 from laibench.methods.simd import LANES
 from laibench.panels.alignment import Alignment
-from laibench.panels.cohorts import GenotypeSource, PathName, open_cohort
-from laibench.panels.loading import counted
+from laibench.panels.cohorts import GenotypeSource, PathName, as_names, open_cohort
 from laibench.runtime.parallel import using_jobs
 from laibench.runtime.progress import log, progress_bar
 

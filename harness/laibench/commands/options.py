@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from laibench.panels.cohorts import GenotypeSource, PathName, PathNames, as_paths
+from laibench.panels.cohorts import GenotypeSource, PathName, PathNames, as_names, as_paths
 from laibench.panels.loading import LabelSource, PanelRequest
 
 
@@ -35,10 +35,6 @@ class PanelOptions(TypedDict, total=False):
     label_column: str | None
     chromosomes: Sequence[str]
     thin_cm: float
-
-
-def as_names(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [*map(str, names or ())]
 
 
 def panel_request(

@@ -10,13 +10,19 @@ import numpy as np
 import pandas as pd
 import tskit
 
-from laibench.commands.options import PanelOptions, as_names
+from laibench.commands.options import PanelOptions
 from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes
 from laibench.core.settings import plain_keys
 from laibench.formats.vcf_writer import write_genotypes
 from laibench.methods.registry import reference_to
-from laibench.panels.cohorts import GenotypeSource, PathName, as_paths, genotypes_from_trees
+from laibench.panels.cohorts import (
+    GenotypeSource,
+    PathName,
+    as_names,
+    as_paths,
+    genotypes_from_trees,
+)
 from laibench.panels.loading import LabelSource
 from laibench.studies.cache import Cache
 from laibench.studies.study import Study, parse_study, read_study_table

@@ -1,7 +1,7 @@
 """The errors that users see, and helpers for wording them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class LaibenchError(Exception):
@@ -17,6 +17,10 @@ def first_few(names: Iterable[object], limit: int = 5) -> str:
     shown = [str(name) for name in names]
     more = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + more
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items()) or "none"
 
 
 def check_known(kind: str, names: Iterable[str], known: Iterable[str], where: str = "") -> None:

@@ -28,6 +28,10 @@ def as_paths(names: PathNames | None) -> list[Path]:
     return [Path(names)] if isinstance(names, str | PathLike) else [*map(Path, names or ())]
 
 
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else [*map(str, names or ())]
+
+
 class Cohort(Protocol):
     """`contigs` holds the first and last position of all records, used or not, in file order.
 

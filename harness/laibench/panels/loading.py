@@ -11,7 +11,7 @@ import numpy as np
 
 from laibench.core.arrays import BoolArray, IntArray, run_starts
 from laibench.core.deferred import pd
-from laibench.core.errors import InputError, first_few, unknown
+from laibench.core.errors import InputError, counted, first_few, unknown
 from laibench.core.fst import allele_counts
 from laibench.core.genetic_map import UNNAMED_CHROMOSOME, GeneticMap
 from laibench.core.panel import Panel
@@ -212,10 +212,6 @@ def describe(panel: Panel) -> Preflight:
         "sites": len(sites),
         "centimorgans": round(float(sites.lengths_cm.sum()), 1),
     }
-
-
-def counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {what}" for what, count in counts.items()) or "none"
 
 
 def preflight_lines(preflight: Preflight) -> list[str]:
