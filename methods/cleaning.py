@@ -69,7 +69,7 @@ def _ancestry(
         emissions = np.moveaxis(np.exp(np.float32(_TEMPERING) * scores), -1, 0)
         smoother = Smoother(opens, emissions[: len(prior[some])])
         rest = Transitions.uniform(smoother.people, prior.shape[1], leave, _SWITCH)
-        smoother.expect(replace(rest, prior=prior[some]))
+        smoother.smooth(replace(rest, prior=prior[some]))
         return (smoother.marginals.astype(np.float16),)
 
     return in_batches(on_batch, len(people))[0]

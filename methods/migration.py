@@ -12,11 +12,13 @@ from laibench.core.genotypes import Genotypes, haplotypes_of
 from laibench.core.panel import Panel
 from laibench.formats.archive import LazySequence
 from laibench.methods.composition.emissions import MISSING_LEVELS
+from laibench.methods.composition.storage import from_floats
 from laibench.methods.header import ModelHeader
 from laibench.methods.painter.rehearsal import bred_chromosomes, painted_bred_people
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.pipeline import Pipeline
 from laibench.methods.protocol import Trained
+from laibench.methods.registry import method_class
 from laibench.methods.screening.profile import profile_panel
 from laibench.methods.settings import Stage
 
@@ -129,8 +131,13 @@ def _to_format_4(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
     return _repainted(header, parts) if header.method == "painter" else (header, parts)
 
 
+def _with_whole_weights(part: Trained) -> Trained:
+    return replace(part, parameters=from_floats(part.parameters, part.windows))
+
+
 def _composition_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
-    return header, parts
+    settings = header.settings | {"tolerance": 0.01, "folds": 5}
+    return replace(header, settings=settings), _updated(parts, _with_whole_weights)
 
 
 def _arches_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
@@ -154,6 +161,9 @@ def migrated(version: int, header: ModelHeader, parts: Sequence[Trained]) -> _St
         header, parts = _to_format_3(header, parts)
     if version < 4:
         header, parts = _to_format_4(header, parts)
-    if version < 5 and header.method in _TO_FORMAT_5:
-        header, parts = _TO_FORMAT_5[header.method](header, parts)
+    if version < 5:
+        for name, step in _TO_FORMAT_5.items():
+            # A user's variant of a method stores what that method stores.
+            if issubclass(method_class(header.method), method_class(name)):
+                header, parts = step(header, parts)
     return header, parts

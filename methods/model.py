@@ -182,7 +182,7 @@ def _training(
         if pipeline.cleans:
             shares = {FOREIGN_SHARES: foreign_shares[number]}
             part = replace(part, parameters=part.parameters | shares)
-        if not pipeline.method.needs_phase:
+        if not pipeline.method.needs_phase or part.phasing_references is not None:
             return part
         references = completed(panel.genotypes.chromosome(number))
         return replace(part, phasing_references=references.alt_bits)

@@ -7,15 +7,8 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, normalised, slices
-from laibench.methods.pair_hmm_kernels import (
-    ENTERS,
-    LEAVES,
-    STARTS,
-    STAYS,
-    forward,
-    forward_backward,
-)
-from laibench.methods.simd import LANES
+from laibench.methods.pair_hmm_kernels import ENTERS, LEAVES, STARTS, STAYS, backward, forward
+from laibench.methods.simd import LANES, empty_lanes
 from laibench.runtime.parallel import parallel_map
 
 # These keep every pair of populations within float32's range.
@@ -78,9 +71,10 @@ def people_last(values: FloatArray) -> FloatArray:
 
 def in_lanes(values: FloatArray) -> FloatArray:
     """People moved to the last axis and padded to LANES, as the kernel wants them."""
-    if len(values) < LANES:
-        values = values[np.minimum(np.arange(LANES), len(values) - 1)]
-    return people_last(values)
+    out = empty_lanes(*values.shape[1:])
+    out[..., : len(values)] = np.moveaxis(values, 0, -1)
+    out[..., len(values) :] = values[-1][..., None]
+    return out
 
 
 class Smoother:
@@ -96,10 +90,9 @@ class Smoother:
         self.people, windows, _, self.populations = on_change.shape
         self._opens = opens_chromosome
         self._on_change = in_lanes(on_change)
-        self._on_stay = (
-            np.stack([self._on_change] * 2, axis=1) if on_stay is None else in_lanes(on_stay)
-        )
-        self._pairs = np.empty((windows, self.populations, self.populations, LANES), np.float32)
+        self._on_stay = self._on_change[:, None] if on_stay is None else in_lanes(on_stay)
+        self._pairs = empty_lanes(windows, self.populations, self.populations)
+        self._sums = empty_lanes(windows, 2, self.populations)
 
     def _arguments(
         self, transitions: Transitions
@@ -115,17 +108,28 @@ class Smoother:
 
     def log_likelihoods(self, transitions: Transitions) -> FloatArray:
         """Shape (people, chromosomes), by a forward pass that leaves the posterior as it is."""
-        ring = np.empty((2, *self._pairs.shape[1:]), np.float32)
-        by_window = np.log(forward(*self._arguments(transitions), ring), dtype=float)
+        rings = empty_lanes(2, self.populations, self.populations), self._sums[:2]
+        by_window = np.log(forward(*self._arguments(transitions), *rings), dtype=float)
         return np.add.reduceat(by_window, np.flatnonzero(self._opens)).T[: self.people]
 
+    def _both_ways(self, transitions: Transitions, counting: bool) -> tuple[Array, Array, Array]:
+        arguments = *self._arguments(transitions), self._pairs, self._sums
+        likelihoods = forward(*arguments)
+        counts, switches = backward(*arguments, likelihoods, counting)
+        return np.log(likelihoods, dtype=float).sum(axis=0)[: self.people], counts, switches
+
+    def smooth(self, transitions: Transitions) -> FloatArray:
+        """Work out the posterior, and return each person's log-likelihood."""
+        return self._both_ways(transitions, False)[0]
+
     def expect(self, transitions: Transitions) -> Expectations:
-        likelihoods, counts, switches = forward_backward(*self._arguments(transitions), self._pairs)
+        """As `smooth`, with the counts that EM needs, which cost a third more."""
+        log_likelihood, counts, switches = self._both_ways(transitions, True)
         return Expectations(
             np.moveaxis(counts, -1, 0)[: self.people].astype(float).clip(0),
             switches[0, : self.people].astype(float),
             np.full(self.people, (~self._opens).sum()),
-            np.log(likelihoods, dtype=float).sum(axis=0)[: self.people],
+            log_likelihood,
         )
 
     @property

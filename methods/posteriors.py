@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laibench.core.arrays import Array, Arrays, FloatArray, IntArray, normalised
+from laibench.core.arrays import Array, Arrays, FloatArray, IntArray, normalised, slices
 from laibench.core.calls import Calls
 from laibench.core.gaps import LEAST_CALLED
 from laibench.genetics.pairs import ordered_like
@@ -21,6 +21,7 @@ _BANDS = 4
 _OLDEST_FOR_POWERS = 50
 # Errors come in longer runs where alleles are missing. This keeps bred people calibrated there.
 _MISSING_POWER = 0.15
+_CELLS_IN_CACHE = 2**16
 
 
 @kernel
@@ -49,10 +50,16 @@ def aligned_posteriors(pairs: FloatArray, best: IntArray) -> FloatArray:
     for w in range(len(pairs)):
         first, second = best[0, w], best[1, w]
         for i in range(pairs.shape[1]):
+            straight_row, crossed_row = np.float32(0), np.float32(0)
             for j in range(pairs.shape[1]):
-                crossed = int((j == first) + (i == second) > (i == first) + (j == second))
-                posteriors[crossed, w, i] += pairs[w, i, j]
-                posteriors[1 - crossed, w, j] += pairs[w, i, j]
+                is_crossed = (j == first) + (i == second) > (i == first) + (j == second)
+                crossed = pairs[w, i, j] * np.float32(is_crossed)
+                straight = pairs[w, i, j] - crossed
+                straight_row, crossed_row = straight_row + straight, crossed_row + crossed
+                posteriors[0, w, j] += crossed
+                posteriors[1, w, j] += straight
+            posteriors[0, w, i] += straight_row
+            posteriors[1, w, i] += crossed_row
     return posteriors
 
 
@@ -64,9 +71,16 @@ def decode(pairs: FloatArray, by_pair: bool) -> tuple[IntArray, FloatArray]:
     if not by_pair:
         marginals = np.stack([pairs.sum(axis=3), pairs.sum(axis=2)], axis=1)
         return marginals.argmax(axis=-1).astype(np.int16), normalised(marginals.clip(0))
-    people = [np.ascontiguousarray(person, np.float32) for person in pairs]
-    best = np.array([best_pairs(person) for person in people])
-    posteriors = np.array([aligned_posteriors(*each) for each in zip(people, best, strict=True)])
+    people, windows, _, count = pairs.shape
+    best = np.empty((people, 2, windows), np.int16)
+    posteriors = np.empty((people, 2, windows, count), np.float32)
+    # People lie side by side in memory, so they are parted a few windows at a time.
+    for span in slices(windows, _CELLS_IN_CACHE // (people * count**2) + 1):
+        run = np.ascontiguousarray(pairs[:, span], np.float32).reshape(-1, count, count)
+        called = best_pairs(run)
+        best[:, :, span] = called.reshape(2, people, -1).swapaxes(0, 1)
+        aligned = aligned_posteriors(run, called)
+        posteriors[:, :, span] = aligned.reshape(2, people, -1, count).swapaxes(0, 1)
     return best, normalised(posteriors.clip(0))
 
 

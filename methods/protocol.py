@@ -85,7 +85,8 @@ class TrainingData:
 class Trained:
     """One chromosome of a model. `held_out` is evidence on people whom it did not see.
 
-    The harness adds `phasing_references`: the packed haplotypes that queries are phased against.
+    `phasing_references` are the packed haplotypes that queries are phased against. The harness adds
+    the panel's, unless the method has put there the ones that it keeps for itself.
     """
 
     windows: Windows

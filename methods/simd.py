@@ -2,22 +2,28 @@
 
 `lanes(array)` views a C-contiguous float32 array whose last axis is LANES long as an array of such
 numbers, which add and multiply like scalars. LLVM maps them onto the vector unit at hand: one
-AVX-512 register, two of AVX2, or four of NEON.
+AVX-512 register, two of AVX2, or four of NEON. Lanes of uint16 take half that room; they add and
+multiply too, and become float32 lanes where those are wanted.
 
 Kernels do not notice a change here: clear numba's cache after editing this file.
 """
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core.typeconv import Conversion
+from numba.extending import intrinsic, lower_cast, models, overload, register_model
 from numba.np.arrayobj import populate_array
+from numpy.typing import DTypeLike
+
+from laibench.core.arrays import Array
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
 _INDICES = ir.VectorType(_INDEX, LANES)
 
@@ -25,28 +31,43 @@ _INDICES = ir.VectorType(_INDEX, LANES)
 class LanesType(types.Type):  # type: ignore[misc]
     """The numba type of one set of lanes."""
 
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"Lanes({element})")
 
-_LANES = LanesType("Lanes")
+    def can_convert_to(self, _: Any, other: Any) -> Any:
+        return Conversion.safe if other == _LANES else None
+
+
+_LANES, _COUNTS = LanesType(types.float32), LanesType(types.uint16)
+_VECTORS = {
+    _LANES: ir.VectorType(ir.FloatType(), LANES),
+    _COUNTS: ir.VectorType(ir.IntType(16), LANES),
+}
 
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTORS[numba_type])
 
 
-def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    if numba_type == _LANES:
-        return value
-    scalar = context.cast(builder, value, numba_type, types.float32)
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, _INDEX(0))
+def _widened(_: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    return builder.sitofp(builder.zext(value, _INDICES), _VECTORS[target])
+
+
+def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any, kind: Any = _LANES) -> Any:
+    if isinstance(numba_type, LanesType):
+        return context.cast(builder, value, numba_type, kind)
+    scalar = context.cast(builder, value, numba_type, kind.element)
+    first = builder.insert_element(_VECTORS[kind](ir.Undefined), scalar, _INDEX(0))
     return builder.shuffle_vector(first, first, _INDICES([0] * LANES))
 
 
 def _view(_: Any, array: Any) -> Any:
-    if array.dtype != types.float32 or array.layout != "C" or array.ndim < 2:
+    if LanesType(array.dtype) not in _VECTORS or array.layout != "C" or array.ndim < 2:
         return None
-    viewed = types.Array(_LANES, array.ndim - 1, "C", aligned=False)
+    viewed = types.Array(LanesType(array.dtype), array.ndim - 1, "C", aligned=False)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
@@ -56,7 +77,7 @@ def _view(_: Any, array: Any) -> Any:
             data=builder.bitcast(source.data, view.data.type),
             shape=cgutils.unpack_tuple(builder, source.shape)[:-1],
             strides=cgutils.unpack_tuple(builder, source.strides)[:-1],
-            itemsize=context.get_constant(types.intp, 4 * LANES),
+            itemsize=context.get_constant(types.intp, array.dtype.bitwidth // 8 * LANES),
             meminfo=source.meminfo,
         )
         context.nrt.incref(builder, viewed, view._getvalue())
@@ -88,6 +109,17 @@ def _clamp(_: Any, vector: Any, low: Any, high: Any) -> Any:
     return _LANES(_LANES, _LANES, _LANES), emit
 
 
+def _where_equal(_: Any, vector: Any, number: Any, kept: Any) -> Any:
+    """`kept` in the lanes where `vector` equals `number`, and zero in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        compare = builder.fcmp_ordered if vector == _LANES else builder.icmp_unsigned
+        equal = compare("==", values[0], _as_vector(context, builder, values[1], number, vector))
+        return builder.select(equal, values[2], _VECTORS[vector](None))
+
+    return vector(vector, number, vector), emit
+
+
 def _lane_sum(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value, step = values[0], LANES
@@ -105,12 +137,16 @@ def _bits_set(_: Any, word: Any) -> Any:
 
 def _define_operator(instruction: str, *operators: Any) -> None:
     def lane_by_lane(_: Any, left: Any, right: Any) -> Any:
+        kind = _LANES if _LANES in (left, right) else _COUNTS
+
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             pairs = zip(values, signature.args, strict=True)
-            vectors = [_as_vector(context, builder, *pair) for pair in pairs]
-            return getattr(builder, instruction)(*vectors, flags=["contract"])
+            vectors = [_as_vector(context, builder, value, type_, kind) for value, type_ in pairs]
+            if kind == _COUNTS:
+                return getattr(builder, instruction)(*vectors)
+            return getattr(builder, f"f{instruction}")(*vectors, flags=["contract"])
 
-        return _LANES(left, right), emit
+        return kind(left, right), emit
 
     apply = intrinsic(lane_by_lane)
 
@@ -118,16 +154,18 @@ def _define_operator(instruction: str, *operators: Any) -> None:
         def implementation(left: Any, right: Any) -> Any:
             return apply(left, right)
 
-        return implementation if _LANES in (left, right) else None
+        return implementation if left in _VECTORS or right in _VECTORS else None
 
     for each in operators:
         overload(each, jit_options={"forceinline": True})(choose)
 
 
-_define_operator("fadd", operator.add, operator.iadd)
-_define_operator("fsub", operator.sub, operator.isub)
-_define_operator("fmul", operator.mul, operator.imul)
-_define_operator("fdiv", operator.truediv, operator.itruediv)
+_define_operator("add", operator.add, operator.iadd)
+_define_operator("sub", operator.sub, operator.isub)
+_define_operator("mul", operator.mul, operator.imul)
+_define_operator("div", operator.truediv, operator.itruediv)
+
+lower_cast(LanesType, LanesType)(_widened)
 
 lanes: Any = intrinsic(_view)
 splat: Any = intrinsic(_splat)
@@ -135,6 +173,15 @@ lane_sum: Any = intrinsic(_lane_sum)
 clamp: Any = intrinsic(_clamp)
 any_above: Any = intrinsic(_any_above)
 bits_set: Any = intrinsic(_bits_set)
+where_equal: Any = intrinsic(_where_equal)
+
+
+def empty_lanes(*shape: int, dtype: DTypeLike = np.float32) -> Array:
+    """An array of shape (*shape, LANES) in which no set of lanes straddles two cache lines."""
+    size = math.prod(shape) * LANES
+    room: Array = np.empty(size + LANES, dtype)
+    start = -room.ctypes.data // room.itemsize % LANES
+    return room[start : start + size].reshape(*shape, LANES)
 
 
 def padded(count: int) -> int:

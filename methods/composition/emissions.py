@@ -7,12 +7,41 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Array, BoolArray, FloatArray, IntArray, normalised, sum_by
+from laibench.runtime.jit import kernel
 
 NO_CALL = -1
 # A window at level n has about n tenths of its alleles missing.
 MISSING_LEVELS = 10
 _PSEUDO_COUNT = 0.5
 _STEPS = 50
+
+
+def masked(calls: IntArray, called: FloatArray) -> IntArray:
+    """No calls where the share of `called` alleles was too low."""
+    return np.where(called > 0, calls, NO_CALL).astype(np.int16)
+
+
+@kernel
+def _emitted(
+    drawn: FloatArray, reset: FloatArray, calls: IntArray, level: IntArray
+) -> tuple[FloatArray, FloatArray]:
+    """From tables (levels, calls, K), and with people on the last axis, as the smoother wants."""
+    (windows, _, people), count = calls.shape, drawn.shape[2]
+    on_change = np.empty((windows, 2, count, people), np.float32)
+    on_stay = np.empty((windows, 2, 2, count, people), np.float32)
+    for w in range(windows):
+        for h in range(2):
+            for person in range(people):
+                call, table = calls[w, h, person], level[w, h, person]
+                for switched in range(2):
+                    previous = NO_CALL if call == NO_CALL else calls[w - 1, h ^ switched, person]
+                    repeats = np.float32(previous == call)
+                    # g = μ(x|y) after a change of ancestry; otherwise ε μ(x|y) + (1 - ε) [x = x'].
+                    for y in range(count):
+                        mu, epsilon = drawn[table, call, y], reset[table, previous, y]
+                        on_change[w, h, y, person] = mu
+                        on_stay[w, switched, h, y, person] = epsilon * mu + (1 - epsilon) * repeats
+    return on_change, on_stay
 
 
 @dataclass(frozen=True)
@@ -72,17 +101,15 @@ class Emissions:
                 table.reshape(-1, count, count).swapaxes(1, 2),
                 ((0, 0), (0, 1), (0, 0)),
                 constant_values=1,
-            ).astype(np.float32)
+            ).astype(np.float32, order="C")
             for table in (self.drawn, self.reset)
         )
-        level = np.broadcast_to(level, calls.shape)
-        previous = np.roll(calls, 1, axis=1)
-        previous = np.stack([previous, previous[..., ::-1]], axis=2)
-        current, on_change = calls[:, :, None], drawn[level, calls]
-        resets = reset[level[:, :, None], np.where(current == NO_CALL, NO_CALL, previous)]
-        repeated = (previous == current)[..., None]
-        # g = μ(x|y) after a change of ancestry; otherwise ε μ(x|y) + (1 - ε) [x = x'].
-        return on_change, resets * on_change[:, :, None] + (1 - resets) * repeated
+        calls, level = (
+            np.ascontiguousarray(np.moveaxis(np.broadcast_to(each, calls.shape), 0, -1), np.int16)
+            for each in (calls, level)
+        )
+        on_change, on_stay = _emitted(drawn, reset, calls, level)
+        return np.moveaxis(on_change, -1, 0), np.moveaxis(on_stay, -1, 0)
 
     @classmethod
     def by_missingness(cls, fitted: Sequence[Self], called_shares: Sequence[float]) -> Self:

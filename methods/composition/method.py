@@ -1,40 +1,37 @@
 """Ancestry Composition's stages. docs/composition.md maps the paper's equations to the code."""
 
+from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BeforeValidator
 
-from laibench.core.arrays import Array, Arrays, FloatArray, IntArray
+from laibench.core.arrays import Array, Arrays, IntArray
 from laibench.core.calls import Calls
 from laibench.core.fst import hudson_fst
-from laibench.core.genotypes import Genotypes, unpack
+from laibench.core.genotypes import Genotypes
 from laibench.core.seeds import random_stream
 from laibench.core.settings import Axis, lowered
 from laibench.core.windows import Windows
 from laibench.methods.composition.classifier import Classifier, fit_classifiers
-from laibench.methods.composition.emissions import MISSING_LEVELS, NO_CALL, Emissions
+from laibench.methods.composition.emissions import MISSING_LEVELS, Emissions, masked
 from laibench.methods.composition.pools import Pools
-from laibench.methods.composition.string_kernel import as_blocks
+from laibench.methods.composition.rehearsal import Rehearsal, folds_needed
+from laibench.methods.composition.storage import Packed, packed, stored, stored_population, unpacked
+from laibench.methods.composition.string_kernel import References
 from laibench.methods.dating import rate_log_likelihoods
-from laibench.methods.fold_breeding import (
-    ANCIENT_GENERATIONS,
-    THINNED_SHARES,
-    breed_from_fold,
-    thinned,
-)
-from laibench.methods.folds import FOLDS, panel_folds
+from laibench.methods.fold_breeding import ANCIENT_GENERATIONS, THINNED_SHARES
+from laibench.methods.folds import FOLDS
 from laibench.methods.imputation import called_shares, completed, completed_from
 from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
 from laibench.methods.posteriors import calibration_on_bred, decode, phased_calls
 from laibench.methods.protocol import Layout, Method, Trained, TrainingData
 from laibench.methods.settings import HmmSettings, Stage, setting
 from laibench.methods.window_length import fitting_window
-from laibench.runtime.limits import WINDOW_SITES, check_memory
+from laibench.runtime.limits import WINDOW_SITES
 from laibench.runtime.parallel import parallel_map
 
-_BRED_PER_FOLD, _ANCIENT_PER_FOLD = 32, 7
 # Sites in a window, by the Fst of the closest populations.
 _WINDOW_BY_FST = {0.007: 120, 0.014: 36}
 _LONGEST_WINDOW = 120
@@ -45,6 +42,8 @@ class CompositionSettings(HmmSettings):
 
     window: int | None = setting(None, Stage.TRAIN, paper=300, ge=2, le=WINDOW_SITES)
     cost: float = setting(1.0, Stage.TRAIN, gt=0)
+    tolerance: float = setting(0.1, Stage.TRAIN, paper=0.01, ge=1e-4, le=0.5)
+    folds: int | None = setting(None, Stage.TRAIN, paper=FOLDS, ge=1, le=FOLDS)
     one_against_all: bool = setting(False, Stage.TRAIN)
     autoregressive: bool = setting(True, Stage.CALIBRATE)
     pools: int = setting(1, Stage.CALIBRATE, paper=7, ge=1, le=100)
@@ -64,14 +63,9 @@ class CompositionSettings(HmmSettings):
         )
 
 
-def _by_person(calls_by_window: list[IntArray]) -> IntArray:
+def _by_person(calls_by_window: Sequence[IntArray]) -> IntArray:
     """From each window's calls by haplotype to shape (people, windows, 2)."""
     return np.array(calls_by_window, np.int16).reshape(len(calls_by_window), -1, 2).swapaxes(0, 1)
-
-
-def _masked(calls: IntArray, called: FloatArray) -> IntArray:
-    """No calls where too much was missing."""
-    return np.where(called > 0, calls, NO_CALL).astype(np.int16)
 
 
 class Composition(Method[CompositionSettings]):
@@ -85,92 +79,46 @@ class Composition(Method[CompositionSettings]):
             sites, hudson_fst(panel), _WINDOW_BY_FST, _LONGEST_WINDOW
         )
         windows = Windows.of_size(sites, window)
-        references = completed(panel.genotypes)
-        bounds = np.concatenate([[0], 2 * np.cumsum(panel.sizes)])
-        folds = panel_folds(panel, seed)
-        bred = [
-            breed_from_fold(panel, folds, fold, _BRED_PER_FOLD, seed, _ANCIENT_PER_FOLD)
-            for fold in range(FOLDS)
-        ]
-        bred_genotypes = Genotypes.join_people([from_fold.genotypes for from_fold in bred])
-        # The same people again, as queries with missing genotypes would be filled in and called.
-        filled = [
-            completed_from(
-                thinned(each.genotypes, seed + fold), references.alt_bits[folds.repeat(2) != fold]
-            )
-            for fold, each in enumerate(bred)
-        ]
-        everybody = Genotypes.join_people([references, completed(bred_genotypes), *filled])
-        bred_folds = np.repeat(range(FOLDS), _BRED_PER_FOLD)
-        fold_of = np.concatenate([folds, bred_folds, bred_folds]).repeat(2)
-        count = len(panel.populations)
-        weights = 4 * len(windows) * int(bounds[-1]) * count
-        check_memory("This chromosome's SVMs", weights, "Use longer windows, or --thin-cm.")
-        coefficients = np.empty((len(windows), bounds[-1], count), np.float32)
-        bias = np.empty((len(windows), count, count), np.float32)
-        spans = windows.spans
+        spans, population = windows.spans, panel.population.repeat(2)
+        bits = completed(panel.genotypes).alt_bits
+        rehearsal = Rehearsal.of(panel, bits, settings.folds or folds_needed(panel), seed)
+        seen = [*rehearsal.seen(), np.arange(len(bits))]
 
-        def train_window(window: int) -> IntArray:
-            blocks = as_blocks(everybody.alleles(spans[window]))
+        def train_window(span: slice) -> tuple[Packed, list[IntArray]]:
             *partial, whole = fit_classifiers(
-                blocks[: bounds[-1]],
-                spans[window].stop - spans[window].start,
-                bounds,
-                fold_of[: bounds[-1]],
+                References.of(bits, span, population),
+                seen,
                 settings.cost,
+                settings.tolerance,
                 settings.one_against_all,
             )
-            coefficients[window], bias[window] = whole.coefficients, whole.bias
-            calls = np.empty(len(blocks), np.int16)
-            for fold, classifier in enumerate(partial):
-                calls[fold_of == fold] = classifier.classify(blocks[fold_of == fold])
-            return calls
+            unseen = zip(partial, rehearsal.haplotypes, strict=True)
+            calls = [classifier.classify(haplotypes) for classifier, haplotypes in unseen]
+            return packed(whole.weights, whole.bias), calls
 
-        calls = parallel_map(train_window, range(len(windows)), "Training SVMs")
-        of_references, of_bred, of_thinned = np.split(
-            _by_person(calls), np.cumsum([len(references), len(bred_genotypes)])
-        )
-        reference_calls = _masked(of_references, called_shares(panel.genotypes, windows))
-        held_out = {
-            "reference_calls": reference_calls,
-            "reference_truth": np.zeros_like(reference_calls)
-            + panel.population[:, None, None].astype(np.int16),
-            "rehearsal_calls": _masked(of_bred, called_shares(bred_genotypes, windows)),
-            "thinned_calls": of_thinned,
-            "rehearsal_truth": np.concatenate([from_fold.truth(windows) for from_fold in bred]),
-            "generations": np.concatenate([from_fold.generations for from_fold in bred])[:, None],
-        }
-        parameters = {
-            "reference_bits": references.alt_bits,
-            "bounds": bounds,
-            "coefficients": coefficients,
-            "bias": bias,
-        }
+        svms, calls = zip(*parallel_map(train_window, spans, "Training SVMs"), strict=True)
+        held_out = rehearsal.held_out([*map(_by_person, zip(*calls, strict=True))], windows)
+        trained = Trained(windows, stored(svms, population), held_out, bits)
         if data.admixed is not None:
-            admixed = self.evidence(Trained(windows, parameters, {}), data.admixed, settings)
-            held_out["admixed_calls"] = admixed["calls"]
-        return [Trained(windows, parameters, held_out)]
+            held_out["admixed_calls"] = self.evidence(trained, data.admixed, settings)["calls"]
+        return [trained]
 
     def evidence(self, trained: Trained, query: Genotypes, settings: CompositionSettings) -> Arrays:
         parameters, spans = trained.parameters, trained.windows.spans
-        complete = completed_from(query, parameters["reference_bits"])
+        # Before format 5, queries were phased against a second copy of the references.
+        bits = parameters.get("reference_bits", trained.phasing_references)
+        assert bits is not None
+        population, complete = stored_population(parameters), completed_from(query, bits).alt_bits
 
         def classify_window(window: int) -> IntArray:
-            span = spans[window]
-            classifier = Classifier(
-                as_blocks(unpack(parameters["reference_bits"], span)),
-                span.stop - span.start,
-                parameters["bounds"],
-                parameters["coefficients"][window],
-                parameters["bias"][window],
-                settings.one_against_all,
-            )
-            return classifier.classify(as_blocks(complete.alleles(span)))
+            references = References.of(bits, spans[window], population)
+            svms = unpacked(parameters, window, len(references.population))
+            return Classifier(references, *svms, settings.one_against_all).classify(complete)
 
         calls = parallel_map(classify_window, range(len(spans)))
         called = called_shares(query, trained.windows)
         level = np.rint(MISSING_LEVELS * (1 - called)).astype(np.int8)
-        return {"calls": _masked(_by_person(calls), called), "missing_level": level}
+        return {"calls": masked(_by_person(calls), called), "missing_level": level}
 
     def calibrate(
         self, layout: Layout, held_out: Arrays, settings: CompositionSettings, seed: int
@@ -247,7 +195,7 @@ def _smooth(
         if settings.transitions == "average":
             pairs, rates = pools.average(smoother)
         else:
-            smoother.expect(transitions)
+            smoother.smooth(transitions)
             pairs, rates = smoother.pairs, transitions.change_rates
         by_rate = rate_log_likelihoods(smoother, transitions)
         return *decode(pairs, settings.call_pairs), rates, by_rate

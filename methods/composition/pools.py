@@ -23,7 +23,9 @@ def call_counts(calls: IntArray, count: int) -> IntArray:
 
 def _group_people(counts: IntArray, pools: int, rng: np.random.Generator) -> IntArray:
     """k-means on the mix of calls stands in for the paper's groups of customers."""
-    from scipy.cluster.vq import kmeans2  # Only training pays for this import.
+    if pools == 1:
+        return np.zeros(len(counts), int)
+    from scipy.cluster.vq import kmeans2  # Only several pools pay for this import.
 
     profiles = np.sqrt(normalised(counts + 1.0))
     pools = min(pools, len(np.unique(profiles, axis=0)))
@@ -77,11 +79,11 @@ class Pools:
     def average(self, smoother: Smoother) -> tuple[FloatArray, FloatArray]:
         """Pair posteriors and rates of change, averaged over pools by how well each fits."""
         rows = [np.full(smoother.people, pool) for pool in range(len(self.log_share))]
-        fits = np.array([smoother.expect(self.transitions.take(r)).log_likelihood for r in rows])
+        fits = np.array([smoother.log_likelihoods(self.transitions.take(r)).sum(1) for r in rows])
         fits += self.log_share[:, None]
         weights = normalised(np.exp(fits - fits.max(axis=0)), axis=0)
         pairs = np.zeros(smoother.pairs.shape, np.float32)
         for row, weight in zip(rows, weights, strict=True):
-            smoother.expect(self.transitions.take(row))
+            smoother.smooth(self.transitions.take(row))
             pairs += weight[:, None, None, None].astype(np.float32) * smoother.pairs
         return pairs, self.transitions.change_rates @ weights

@@ -1,118 +1,214 @@
 """The string kernel (equation 3): how many k-mers two haplotypes share at equal positions.
 
-A run of r matching sites holds r(r+1)/2 of them. Sites go 16 to a block. A block's matches add
-their own runs, and extend the run that reaches it by as far as they match from the left. Linkage
-leaves few distinct blocks, so those numbers are worked out once for each and shared.
+Those of a stretch lie in its left part, lie in its right part, or cross between them. The last
+number is the run of matches that ends the left times the run that begins the right. A window is
+cut into blocks of up to 32 sites, which are halved, and halved again into leaves. Linkage leaves
+few distinct haplotypes in so short a stretch, and each of them is compared once.
 """
+
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from laibench.core.arrays import Array, FloatArray, IntArray, UIntArray
-from laibench.core.genotypes import as_words, pack
-from laibench.runtime.jit import kernel
+from laibench.core.arrays import Array, IntArray, UIntArray
+from laibench.methods.simd import LANES, lanes, where_equal
+from laibench.runtime.jit import inlined, kernel
 
-_BLOCK = 16
-_TILE = 128
-
-
-def _run_table() -> Array:
-    """For each pattern of mismatches, in its high half: the matches at the right. In its low
-    half: the sum over runs, above 5 bits for the matches from the left."""
-    patterns = np.arange(2**_BLOCK, dtype=np.uint32)
-    run, total, from_left = (np.zeros_like(patterns) for _ in range(3))
-    for site in range(_BLOCK):
-        run = (run + 1) * (1 - (patterns >> site & 1))
-        total += run
-        from_left += run == site + 1
-    return np.asarray(from_left | total << 5 | run << 16)
-
-
-_RUNS = _run_table()
-
-
-def as_blocks(alleles: Array) -> UIntArray:
-    """Complete haplotypes (haplotypes, sites) as uint16 blocks."""
-    return as_words(pack(alleles), np.uint16)
+_BLOCK_SITES, _LEAVES_OF_A_BLOCK = 32, 4
+# What a comparison keeps: the shared k-mers, and the runs of matches at either end.
+_SHARED, _FIRST_RUN, _LAST_RUN = range(3)
+# What a node holds. A leaf's holds its alleles in place of its halves.
+_LEFT, _RIGHT, _FIRST_COPY = range(3)
 
 
 @kernel
-def _patterns(haplotypes: UIntArray) -> tuple[UIntArray, IntArray, UIntArray]:
-    """Block b's distinct values are `patterns[bounds[b]:bounds[b + 1]]`, and `which` indexes them.
+def leaf_alleles(bits: UIntArray, edges: IntArray) -> UIntArray:
+    """Packed haplotypes between each two `edges`, as one byte: shape (leaves, haplotypes)."""
+    leaves = np.empty((len(edges) - 1, len(bits)), np.uint8)
+    for leaf in range(len(leaves)):
+        start, stop = edges[leaf], edges[leaf + 1]
+        low, high = bits[:, start >> 3], bits[:, (stop - 1) >> 3]
+        for h in range(len(bits)):
+            leaves[leaf, h] = (low[h] | high[h] << 8) >> (start & 7) & ((1 << stop - start) - 1)
+    return leaves
 
-    Blocks are summed four at a time, so `which` is padded with a last pattern that never matches.
+
+@inlined
+def _number(
+    left: UIntArray, right: UIntArray, first: int, slots: IntArray, nodes: Array, out: UIntArray
+) -> int:
+    """Number the distinct pairs as they appear, from `first`, and return the next free number.
+
+    They are added to `nodes`. `slots` is a hash table, whose entries below `first` are stale.
     """
-    rows, blocks = haplotypes.shape
-    patterns, bounds = np.empty(haplotypes.size, np.uint16), np.zeros(blocks + 1, np.int64)
-    which = np.empty((rows, blocks + -blocks % 4), np.uint32)
-    number, count = np.full(2**_BLOCK, -1, np.int32), 0
-    for block in range(blocks):
-        for row in range(rows):
-            pattern = haplotypes[row, block]
-            if number[pattern] < bounds[block]:
-                patterns[count], number[pattern] = pattern, count
-                count += 1
-            which[row, block] = number[pattern]
-        bounds[block + 1] = count
-    which[:, blocks:] = count
-    return patterns[:count], bounds, which
+    free, mask = first, len(slots) - 1
+    for h in range(len(left)):
+        one, other = left[h], right[h]
+        slot = (one * 0x9E3779B1 + other * 0x85EBCA6B) >> 12 & mask
+        while slots[slot] >= first:
+            if nodes[slots[slot], _LEFT] == one and nodes[slots[slot], _RIGHT] == other:
+                break
+            slot = (slot + 1) & mask
+        else:
+            nodes[free, _LEFT], nodes[free, _RIGHT], nodes[free, _FIRST_COPY] = one, other, h
+            slots[slot], free = free, free + 1
+        out[h] = slots[slot]
+    return free
+
+
+@kernel
+def _distinct(
+    leaves: UIntArray, population: UIntArray, slots: IntArray, nodes: Array, numbers: Array
+) -> IntArray:
+    """Fill `nodes`, and `numbers` (stretches, haplotypes). Returns `References.ends`.
+
+    Row 0 of `numbers` is equal for equal haplotypes of one population, and row 1 for those of any.
+    """
+    blocks, ends = len(leaves) // _LEAVES_OF_A_BLOCK, np.zeros(len(numbers) + 1, np.int64)
+    for stretch in range(len(numbers) - 1, -1, -1):
+        if stretch >= len(leaves):
+            left = right = leaves[stretch - len(leaves)]
+        elif stretch >= blocks:
+            left, right = numbers[2 * stretch], numbers[2 * stretch + 1]
+        elif stretch:  # The window's last blocks, one more each time.
+            left, right = numbers[blocks + stretch - 1], numbers[stretch + 1]
+            if stretch == blocks - 1:
+                right = numbers[2 * blocks - 1]
+        else:
+            left, right = numbers[1], population
+        ends[stretch] = _number(left, right, ends[stretch + 1], slots, nodes, numbers[stretch])
+    return ends
+
+
+@inlined
+def _compare_leaves(nodes: Array, matches: Any, sites: int, found: Any) -> None:
+    """`matches[site, allele]` is 1 in the lanes that have that allele, and 0 in the rest."""
+    none = matches[0, 0] * 0
+    for node in range(len(nodes)):
+        shared, first_run, last_run, unbroken = none, none, none, none + 1
+        for site in range(sites):
+            match = matches[site, np.uint32(nodes[node, _LEFT] >> site & 1)]
+            last_run, unbroken = last_run * match + match, unbroken * match
+            shared, first_run = shared + last_run, first_run + unbroken
+        found[node, _SHARED] = shared
+        found[node, _FIRST_RUN], found[node, _LAST_RUN] = first_run, last_run
+
+
+@inlined
+def _extended(shared: Any, run: Any, found: Any, node: int, sites: Any) -> tuple[Any, Any]:
+    """The shared k-mers and the last run, once `node`, which has these `sites`, is added."""
+    first_run = found[node, _FIRST_RUN]
+    return (
+        shared + found[node, _SHARED] + run * first_run,
+        found[node, _LAST_RUN] + where_equal(first_run, sites, run),
+    )
+
+
+@inlined
+def _join_halves(nodes: Array, found: Any, on_left: Any, on_right: Any, out: Any) -> None:
+    for node in range(len(nodes)):
+        left, right = nodes[node, _LEFT], nodes[node, _RIGHT]
+        first_run = found[left, _FIRST_RUN]
+        out[node, _FIRST_RUN] = first_run + where_equal(
+            first_run, on_left, found[right, _FIRST_RUN]
+        )
+        out[node, _SHARED], out[node, _LAST_RUN] = _extended(
+            found[left, _SHARED], found[left, _LAST_RUN], found, right, on_right
+        )
 
 
 @kernel
 def _fill(
-    patterns: UIntArray,
-    bounds: IntArray,
-    which: UIntArray,
-    right: UIntArray,
-    padding: int,
-    runs: UIntArray,
-    total: UIntArray,
-    out: FloatArray,
+    sites: Array, nodes: Array, ends: IntArray, rows: Array, others: UIntArray, out: Array
 ) -> None:
-    """`total` is room for a tile's sums, in the narrowest type that holds them."""
-    blocks, narrow = len(right), total.dtype.type
-    lefts = np.empty((len(patterns) + 1, _TILE), np.uint16)
-    rights = np.empty_like(lefts)
-    lefts[-1] = rights[-1] = 0
-    run = np.empty(_TILE, np.uint16)
-    for first in range(0, right.shape[1], _TILE):
-        width = min(_TILE, right.shape[1] - first)
-        for block in range(blocks):
-            # The padding after the last site must never match.
-            unequal = np.uint16(0xFFFF << (_BLOCK - padding) if block == blocks - 1 else 0)
-            others = right[block, first : first + width]
-            for pattern in range(bounds[block], bounds[block + 1]):
-                low, high, own = lefts[pattern], rights[pattern], patterns[pattern]
-                for j in range(width):
-                    summary = runs[np.uint16((own ^ others[j]) | unequal)]
-                    low[j], high[j] = summary, summary >> 16
-        for i in range(len(which)):
-            run[:] = 0
-            total[:] = 0
-            for block in range(0, blocks, 4):
-                four = (
-                    which[i, block],
-                    which[i, block + 1],
-                    which[i, block + 2],
-                    which[i, block + 3],
-                )
-                for j in range(_TILE):
-                    reaching, added = run[j], total[j]
-                    for pattern in four:
-                        summary = lefts[pattern, j]
-                        from_left = np.uint16(summary & 31)
-                        added = narrow(added + narrow(reaching * from_left) + narrow(summary >> 5))
-                        carried = reaching if from_left == _BLOCK else np.uint16(0)
-                        reaching = np.uint16(carried + rights[pattern, j])
-                    run[j], total[j] = reaching, added
-            values = out[i, first : first + width]
-            for j in range(width):
-                values[j] = np.int32(total[j])
+    """`sites` holds each stretch's length, in the type that the sums are taken in."""
+    leaves, blocks, similarity = len(others), rows.shape[1], lanes(out)
+    # Nodes are in order of first appearance, so the first rows need the first of each stretch.
+    needed, last_copy = ends.copy(), nodes[ends[1] + len(out) - 1, _FIRST_COPY]
+    for stretch in range(blocks, 2 * leaves):
+        while nodes[needed[stretch] - 1, _FIRST_COPY] > last_copy:
+            needed[stretch] -= 1
+    found = lanes(np.empty((ends[blocks], 3, LANES), sites.dtype))
+    has_allele = np.zeros((8, 2, LANES), sites.dtype)
+    matches = lanes(has_allele)
+    for tile in range(out.shape[1]):
+        for stretch in range(2 * leaves - 1, blocks - 1, -1):
+            span = slice(ends[stretch + 1], needed[stretch])
+            if stretch < leaves:
+                on_left, on_right = sites[2 * stretch], sites[2 * stretch + 1]
+                _join_halves(nodes[span], found, on_left, on_right, found[span])
+                continue
+            length = int(sites[stretch])
+            for lane in range(min(LANES, others.shape[1] - tile * LANES)):
+                for site in range(length):
+                    allele = others[stretch - leaves, tile * LANES + lane] >> site & 1
+                    has_allele[site, 0, lane], has_allele[site, 1, lane] = 1 - allele, allele
+            _compare_leaves(nodes[span], matches, length, found[span])
+        lengths = sites[blocks:]
+        for row in range(len(out)):
+            shared, run = found[rows[row, 0], _SHARED], found[rows[row, 0], _LAST_RUN]
+            for block in range(1, blocks):
+                shared, run = _extended(shared, run, found, rows[row, block], lengths[block])
+            similarity[row, tile] = shared
 
 
-def string_kernel(left: UIntArray, right: UIntArray, sites: int) -> FloatArray:
-    """The kernel between two sets of haplotypes in blocks, as float32 (left, right)."""
-    out = np.empty((len(left), len(right)), np.float32)
-    total: UIntArray = np.empty(_TILE, np.uint16 if sites * (sites + 1) // 2 < 2**16 else np.uint32)
-    patterns, padding = _patterns(np.ascontiguousarray(left)), -sites % _BLOCK
-    _fill(*patterns, np.ascontiguousarray(right.T), padding, _RUNS, total, out)
-    return out
+@dataclass(frozen=True)
+class References:
+    """The reference haplotypes of one window. A row is a distinct haplotype of one population.
+
+    With B blocks, those are the stretches B to 2B - 1, and stretch s has the halves 2s and 2s + 1.
+    Its distinct haplotypes are `nodes[ends[s + 1]:ends[s]]`, and the rows are stretch 0's.
+
+    edges: the sites between which the leaves lie. sites: the length of each stretch.
+    blocks, leaves: each row's node in each block, and its `leaf_alleles`.
+    haplotype, population: for each row. The first is equal where the alleles are.
+    row_of: for each haplotype that was given.
+    """
+
+    edges: IntArray
+    sites: Array
+    nodes: UIntArray
+    ends: IntArray
+    blocks: UIntArray
+    leaves: UIntArray
+    haplotype: IntArray
+    population: IntArray
+    row_of: IntArray
+
+    @classmethod
+    def of(cls, bits: UIntArray, span: slice, population: IntArray) -> Self:
+        """From complete, packed haplotypes, which are sorted by `population`."""
+        length = span.stop - span.start
+        blocks = max(2, -(-length // _BLOCK_SITES))
+        leaves = _LEAVES_OF_A_BLOCK * blocks
+        edges = span.start + np.arange(leaves + 1) * length // leaves
+        # The narrowest type that holds a haplotype's kernel with itself.
+        sites = np.zeros(2 * leaves, np.uint16 if length * (length + 1) < 2**17 else np.float32)
+        sites[blocks:] = np.concatenate([np.diff(edges[::step]) for step in (4, 2, 1)])
+        alleles, numbers = leaf_alleles(bits, edges), np.empty((2 * leaves, len(bits)), np.uint32)
+        nodes = np.empty((numbers.size, 3), np.uint32)
+        slots = np.full(4 << len(bits).bit_length(), -1, np.int32)
+        ends = _distinct(
+            alleles.astype(np.uint32), population.astype(np.uint32), slots, nodes, numbers
+        )
+        haplotype, owner, first = nodes[ends[1] : ends[0]].T.astype(np.int64, order="C")
+        return cls(
+            edges, sites, nodes, ends, numbers[blocks : 2 * blocks].T.take(first, axis=0),
+            alleles.take(first, axis=1), haplotype - ends[2], owner, numbers[0] - ends[1],
+        )  # fmt: skip
+
+    @property
+    def kernel_with_itself(self) -> int:
+        """It is the same for every haplotype."""
+        length = int(self.edges[-1] - self.edges[0])
+        return length * (length + 1) // 2
+
+    def compare(self, others: UIntArray, out: Array) -> Array:
+        """Fill `out` (the first rows, tiles, LANES) with their kernel against `others`.
+
+        Those are `leaf_alleles`, and lanes past the last of them hold no meaning. `out` is float32
+        or has the type of `sites`.
+        """
+        _fill(self.sites, self.nodes, self.ends, self.blocks, np.ascontiguousarray(others), out)
+        return out

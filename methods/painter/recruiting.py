@@ -68,7 +68,7 @@ def _ancestry(
         def on_lanes(some: slice) -> tuple[Array, ...]:
             scores = scorer.scores(features_of(evidence, some, opens), evidence["called"][some])
             smoother = smoother_of(scores, _TEMPERING, opens, some)
-            smoother.expect(transitions := transitions_of(smoother, numbers[some]))
+            smoother.smooth(transitions := transitions_of(smoother, numbers[some]))
             marginals = np.ascontiguousarray(smoother.marginals)
             best = marginals.argmax(axis=3).astype(np.int16)
             return np.einsum("pwhk->pk", marginals) / best[0].size, best, *astuple(transitions)

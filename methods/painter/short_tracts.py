@@ -116,7 +116,7 @@ class BredBatch:
         scores = scorer.combine(self.features, self.copying)
         subtract_greatest(scores)
         smoother = Smoother(self.opens, np.moveaxis(emissions(scores, 1), -1, 0))
-        total = smoother.expect(self.transitions).log_likelihood.sum()
+        total = smoother.smooth(self.transitions).sum()
         straight, crossed = _true_scores(scores, self.is_true)
         lead = straight - crossed
         likelier = 1 / (1 + np.exp(-np.abs(lead)))

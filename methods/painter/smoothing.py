@@ -147,8 +147,8 @@ def smooth_people(
         judge = smoother_of(short, _COMPARISON_TEMPERING, opens, people)
         lead = (judge.log_likelihoods(as_recent) - judge.log_likelihoods(as_old)).sum(axis=1)
         weight = expit(_SLOPE * lead)
-        old.expect(as_old)
-        recent.expect(as_recent)
+        old.smooth(as_old)
+        recent.smooth(as_recent)
         old.pairs[...] += weight.astype(np.float32)[:, None, None, None] * (
             recent.pairs - old.pairs
         )

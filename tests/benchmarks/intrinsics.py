@@ -8,12 +8,13 @@ import numba
 import numpy as np
 from sklearn.svm import SVC
 
+from laibench.core.genotypes import pack
 from laibench.methods import pair_hmm_kernels
 from laibench.methods.arches import haplotype_hmm
 from laibench.methods.arches.graph import build_graph
-from laibench.methods.composition import svm
-from laibench.methods.composition.string_kernel import as_blocks, string_kernel
-from laibench.methods.simd import LANES
+from laibench.methods.composition.classifier import fit_classifiers
+from laibench.methods.composition.string_kernel import References
+from laibench.methods.simd import LANES, empty_lanes, padded
 from laibench.runtime import jit
 from laibench.runtime.parallel import using_jobs
 from tests.benchmarks.kernels import nanoseconds
@@ -51,8 +52,10 @@ def pair_hmm(module, populations):
         *(np.full((populations, module.LANES), value, "f4") for value in (1 / populations, 0.05)),
         np.full((1, module.LANES), 0.2, "f4"),
         np.empty((500, populations, populations, module.LANES), "f4"),
+        np.empty((500, 2, populations, module.LANES), "f4"),
     )
-    return nanoseconds(module.forward_backward, *arguments) / module.LANES
+    both_ways = nanoseconds(lambda: module.backward(*arguments, module.forward(*arguments), True))
+    return both_ways / module.LANES
 
 
 def annotation(module, haplotypes):
@@ -65,51 +68,30 @@ def annotation(module, haplotypes):
     )
 
 
-def solver(module, gram, positive, in_fit):
-    costs = [
-        np.pad(in_fit * side[:, None], ((0, 0), (0, LANES - FITS)))
-        for side in (positive, ~positive)
-    ]
-
-    def solve():
-        for lane in range(0, FITS, module.LANES):
-            own = [
-                np.ascontiguousarray(each[:, lane : lane + module.LANES], "f4") for each in costs
-            ]
-            module.solve(gram.copy(), *own, 0.01)
-
-    return nanoseconds(solve)
-
-
-def libsvm(gram, positive, in_fit):
-    fits = [(gram[np.ix_(rows, rows)].astype(float), positive[rows]) for rows in in_fit.T]
-    return nanoseconds(lambda: [SVC(kernel="precomputed", tol=0.01).fit(*fit) for fit in fits])
-
-
-def svm_problem(haplotypes):
-    """Two similar populations, as distinct haplotypes, and each one's place in the six fits."""
-    blocks = np.unique(as_blocks(haplotypes), axis=0)
-    positive = np.random.default_rng(1).random(len(blocks)) < 0.3 + 0.4 * (blocks[:, 3] % 2)
-    in_fit = np.arange(len(blocks))[:, None] % (FITS - 1) != np.arange(FITS)
-    return string_kernel(blocks, blocks, 120), positive, in_fit
+def lead_over_libsvm(haplotypes):
+    """Six fits between two similar populations. Only libsvm is given its Gram matrices."""
+    second = np.random.default_rng(1).random(len(haplotypes)) < 0.3 + 0.4 * haplotypes[:, 50]
+    bits, population = pack(haplotypes[np.argsort(second)]), np.sort(second)
+    references = References.of(bits, slice(0, haplotypes.shape[1]), population)
+    seen = [np.flatnonzero(np.arange(len(bits)) % (FITS - 1) != fit) for fit in range(FITS)]
+    rows = len(references.population)
+    gram = references.compare(references.leaves, empty_lanes(rows, padded(rows) // LANES))
+    gram = gram.reshape(rows, -1).astype(float)
+    fits = [(gram[np.ix_(*[references.row_of[each]] * 2)], population[each]) for each in seen]
+    theirs = nanoseconds(lambda: [SVC(kernel="precomputed", tol=0.01).fit(*fit) for fit in fits])
+    return theirs / nanoseconds(fit_classifiers, references, seen, 1, 0.01, False)
 
 
 def main(scratch):
     rng = np.random.default_rng(0)
     haplotypes = drifted_haplotypes(rng, 1600, np.full(120, 0.3)).astype(np.int8)
-    plain = {
-        module: without_intrinsics(module) for module in (pair_hmm_kernels, haplotype_hmm, svm)
-    }
+    plain = {module: without_intrinsics(module) for module in (pair_hmm_kernels, haplotype_hmm)}
     header("work", "times faster than plain numba", "than libsvm")
     with using_jobs(1):
-        for name, module, measure, *arguments in (
+        for name, module, measure, argument in (
             *((f"pair HMM, {n} populations", pair_hmm_kernels, pair_hmm, n) for n in (3, 16)),
             ("ARCHes' annotation, 16 draws", haplotype_hmm, annotation, haplotypes),
-            *(
-                (f"six SVMs, {n} haplotypes", svm, solver, *svm_problem(haplotypes[:n]))
-                for n in (100, 400, 1600)
-            ),
         ):
-            ours = measure(module, *arguments)
-            rival = libsvm(*arguments) / ours if module is svm else ""
-            row(name, measure(plain[module], *arguments) / ours, rival)
+            row(name, measure(plain[module], argument) / measure(module, argument), "")
+        for count in (100, 400, 1600):
+            row(f"six SVMs, {count} haplotypes", "", lead_over_libsvm(haplotypes[:count]))

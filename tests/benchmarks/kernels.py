@@ -4,16 +4,16 @@ import time
 
 import numpy as np
 
-from laibench.core.genotypes import Genotypes
+from laibench.core.genotypes import Genotypes, pack
 from laibench.core.windows import Windows
 from laibench.methods.arches.graph import build_graph
 from laibench.methods.arches.references import References
 from laibench.methods.arches.settings import ArchesSettings
 from laibench.methods.arches.window_model import WindowModel
-from laibench.methods.composition.string_kernel import as_blocks, string_kernel
+from laibench.methods.composition import string_kernel
 from laibench.methods.copying import Blocks, Donors, copying_log_likelihoods
 from laibench.methods.pair_hmm import Smoother, Transitions
-from laibench.methods.simd import LANES, lanes, splat
+from laibench.methods.simd import LANES, empty_lanes, lanes, splat
 from laibench.runtime.jit import kernel
 from laibench.runtime.parallel import using_jobs
 from tests.benchmarks.timing import header, row
@@ -54,10 +54,9 @@ def main(scratch):
         row(name, unit, operations, each, each / (operations * per_operation))
 
     haplotypes = drifted_haplotypes(rng, 3200, np.full(320, 0.3)).astype(np.int8)
-    blocks = as_blocks(haplotypes)
-    report(
-        "string kernel", "a pair, 16 sites", 10, 3200**2 * 20, string_kernel, blocks, blocks, 320
-    )
+    rows = string_kernel.References.of(pack(haplotypes), slice(0, 320), np.arange(3200))
+    out = empty_lanes(3200, 3200 // LANES, dtype=np.uint16)
+    report("string kernel", "a pair, 32 sites", 3, 3200**2 * 10, rows.compare, rows.leaves, out)
     smoother = Smoother(np.arange(500) == 0, rng.random((LANES, 500, 2, 16), "f4"))
     report(
         "pair HMM",

@@ -7,6 +7,7 @@ import pytest
 
 from laibench import api
 from laibench.evaluate.regression import Baseline
+from laibench.methods.composition.method import Composition
 from tests.toys import unphased
 
 STORED = Path(__file__).parents[1] / "data" / "format1"
@@ -54,6 +55,17 @@ def test_a_model_of_format_4_calls_the_same_once_saved_again(method, tmp_path):
         for model in (old, tmp_path / "new.model")
     )
     assert before.equals(after)
+
+
+def test_a_users_variant_of_composition_in_format_4_gives_the_calls_that_it_gave():
+    class Mine(Composition):
+        pass
+
+    folder = STORED.with_name("format4")
+    calls = api.infer(folder / "composition.model", query=ADMIXED / "query.vcf.gz", method=Mine)
+    assert (
+        api.score(truth=folder / "composition.tsv", calls=calls.tracts)["diploid_concordance"] == 1
+    )
 
 
 @pytest.mark.parametrize("method", ["composition", "painter"])

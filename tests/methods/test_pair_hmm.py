@@ -42,6 +42,17 @@ def test_forward_backward_agrees_with_enumerated_paths(seed, shape):
     assert found.switches[0] == pytest.approx(switches, abs=1e-5)
     assert found.counts[0, LEAVES] == pytest.approx(leaves, abs=1e-5)
     assert found.counts[0, ENTERS] == pytest.approx(enters, abs=1e-5)
+    smoother.pairs[...] = 0
+    assert smoother.smooth(transitions) == pytest.approx(np.log(total), abs=1e-4)
+    assert smoother.pairs[0] == pytest.approx(posterior, abs=1e-5)
+
+
+def test_one_emission_serves_whether_or_not_ancestry_changes():
+    rng, opens = np.random.default_rng(0), np.arange(30) % 11 == 0
+    emitted, transitions = rng.random((3, 30, 2, 4)), Transitions.uniform(3, 4, 0.1, 0.2)
+    plain, full = Smoother(opens, emitted), Smoother(opens, emitted, np.stack([emitted] * 2, 2))
+    assert plain.expect(transitions).counts == pytest.approx(full.expect(transitions).counts)
+    assert plain.pairs == pytest.approx(full.pairs)
 
 
 @given(seeds, st.booleans())
