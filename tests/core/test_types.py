@@ -9,7 +9,7 @@ from laibench.core.calls import Calls
 from laibench.core.dates import LOG_RATES, interpolated
 from laibench.core.errors import InputError
 from laibench.core.fst import hudson_fst
-from laibench.core.genotypes import Genotypes
+from laibench.core.genotypes import Genotypes, pack, take_bits
 from laibench.core.hierarchy import UNASSIGNED, Hierarchy
 from laibench.core.panel import Panel
 from laibench.core.special import digamma, expit, gamma_tail, student_quantile
@@ -110,3 +110,12 @@ def test_the_special_functions_are_scipys():
         for value in (shape + np.sqrt(shape) * np.array([-30, -3, -0.5, 0, 2, 25])).clip(0):
             expected = special.gammaincc(shape, value)
             assert gamma_tail(shape, value) == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [slice(0, 100), slice(3, 8), slice(7, 41), slice(16, 19), np.r_[5:30], np.r_[99, 0:50:3, 3]],
+)
+def test_bits_are_taken_as_if_unpacked(columns):
+    flags = np.random.default_rng(0).random((133, 100)) < 0.5
+    assert np.array_equal(take_bits(pack(flags), columns), pack(flags[:, columns]))

@@ -13,8 +13,9 @@ from laibench.core.sites import Sites
 
 MISSING = -1
 _CELLS_AT_ONCE = 2**24
-# Neighbouring columns are quicker to copy together than to pick, from about this many.
-_LONG_RUN = 32
+# Few enough that turning them on their side stays in the processor's cache.
+_ROWS_AT_ONCE = 128
+_LOWEST_BITS = np.uint64(0x0101010101010101)
 
 
 def pack(flags: Array) -> UIntArray:
@@ -31,27 +32,39 @@ def unpack(bits: UIntArray, span: slice) -> UIntArray:
 def as_words(bits: UIntArray, dtype: type[np.unsignedinteger]) -> UIntArray:
     """Packed rows as wider words, padded with zeros."""
     padding = -bits.shape[1] % np.dtype(dtype).itemsize
-    return np.ascontiguousarray(np.pad(bits, ((0, 0), (0, padding)))).view(dtype)
+    padded = np.zeros((len(bits), bits.shape[1] + padding), np.uint8)
+    padded[:, : bits.shape[1]] = bits
+    return padded.view(dtype)
+
+
+def _take_span(bits: UIntArray, span: slice) -> UIntArray:
+    count, shift = span.stop - span.start, span.start % 8
+    source = bits[:, span.start // 8 : -(-span.stop // 8)]
+    taken = np.right_shift(source[:, : -(-count // 8)], shift, order="C")
+    if shift:
+        taken[:, : source.shape[1] - 1] |= source[:, 1:] << 8 - shift
+    taken[:, -1] &= 0xFF >> -count % 8
+    return np.asarray(taken)
 
 
 def take_bits(bits: UIntArray, columns: IntArray | slice) -> UIntArray:
-    """Packed rows cut down to `columns`, without unpacking all the rows at once."""
+    """Packed rows cut down to `columns`, without unpacking them."""
     if isinstance(columns, slice):
-        span, within = columns, np.arange(columns.stop - columns.start)
-    else:
-        span = slice(int(columns.min()), int(columns.max()) + 1)
-        within = columns - span.start
-    breaks = np.flatnonzero(np.diff(within) != 1) + 1
-    runs = np.split(within, breaks) if _LONG_RUN * len(breaks) < len(within) else None
-    taken = []
-    for rows in slices(len(bits), _CELLS_AT_ONCE // (span.stop - span.start) + 1):
-        flags = unpack(bits[rows], span)
-        if runs is None:
-            taken.append(pack(flags.take(within, axis=1)))
-        else:
-            parts = [flags[:, run[0] : run[-1] + 1] for run in runs]
-            taken.append(pack(np.hstack(parts) if len(parts) > 1 else parts[0]))
-    return np.concatenate(taken)
+        return _take_span(bits, columns)
+    if (np.diff(columns) == 1).all():
+        return _take_span(bits, slice(int(columns[0]), int(columns[-1]) + 1))
+    first, last = columns.min() // 8, columns.max() // 8
+    byte, shift = columns // 8 - first, (columns % 8).astype(np.uint64)[:, None]
+    taken = np.empty((len(bits), -(-len(columns) // 8)), np.uint8)
+    for rows in slices(len(bits), _ROWS_AT_ONCE):
+        # On its side, a word holds one byte of eight rows, and a column is quick to fetch.
+        words = as_words(bits[rows, first : last + 1].T, np.uint64)
+        packed = np.zeros((taken.shape[1], words.shape[1]), np.uint64)
+        for bit in range(8):
+            flags = (words.take(byte[bit::8], axis=0) >> shift[bit::8]) & _LOWEST_BITS
+            packed[: len(flags)] |= flags << np.uint64(bit)
+        taken[rows] = packed.view(np.uint8).T[: rows.stop - rows.start]
+    return taken
 
 
 def haplotypes_of(people: IntArray) -> IntArray:
