@@ -24,8 +24,6 @@ from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_bat
 from laibench.methods.phasing.people import phased_together
 from laibench.methods.window_length import genetic_windows
 
-# Where a model keeps its references' shares, among each chromosome's parameters.
-FOREIGN_SHARES = "foreign_shares"
 # Populations closer than this are neighbours, and a tract of one is never foreign in the other.
 _DISTANT_FST = 0.025
 # Few references lack many of their own haplotypes, so Fst times their number must reach this too.

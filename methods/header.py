@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from laibench.core.arrays import Arrays
+from laibench.core.arrays import Arrays, FloatArray
 from laibench.core.hierarchy import Hierarchy
 from laibench.core.records import stored_as
 from laibench.core.windows import Windows
@@ -10,10 +10,15 @@ from laibench.methods.screening.profile import PanelProfile
 
 
 @stored_as(
-    "ModelHeader", "method settings seed hierarchy windows calibration references preflight profile"
+    "ModelHeader",
+    "method settings seed hierarchy windows calibration references preflight profile "
+    "foreign_shares",
 )
 class ModelHeader:
-    """Everything but the bulky parameters. `settings` holds every value, not only those given."""
+    """Everything but the bulky parameters. `settings` holds every value, not only those given.
+
+    foreign_shares: each reference's on each chromosome, if the panel was cleaned.
+    """
 
     method: str
     settings: dict[str, Any]
@@ -24,3 +29,4 @@ class ModelHeader:
     references: tuple[str, ...]
     preflight: dict[str, Any]
     profile: PanelProfile | None = None
+    foreign_shares: tuple[FloatArray, ...] = ()

@@ -1,6 +1,7 @@
 """Bringing models of earlier formats up to date as they are opened."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from laibench.core.arrays import BoolArray, IntArray, UIntArray
+from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes, haplotypes_of
 from laibench.core.panel import Panel
 from laibench.formats.archive import LazySequence
@@ -153,6 +155,15 @@ _TO_FORMAT_5 = {
     "arches": _arches_to_format_5,
     "painter": _painter_to_format_5,
 }
+
+
+def with_foreign_shares(header: ModelHeader, in_parts: Callable[..., Any]) -> ModelHeader:
+    """Format 4 kept them among each part's parameters, from which `in_parts` loads them alone."""
+    numbers = range(len(header.windows))
+    with suppress(InputError):  # The panel was not cleaned.
+        shares = tuple(in_parts(number, "parameters", "foreign_shares") for number in numbers)
+        return replace(header, foreign_shares=shares)
+    return header
 
 
 def migrated(version: int, header: ModelHeader, parts: Sequence[Trained]) -> _Stored:

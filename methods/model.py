@@ -16,7 +16,7 @@ from laibench.core.settings import plain_keys
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
 from laibench.formats.archive import Archive, StoredSequence, write_archive
-from laibench.methods.cleaning import FOREIGN_SHARES, cleaned
+from laibench.methods.cleaning import cleaned
 from laibench.methods.header import ModelHeader
 from laibench.methods.imputation import completed
 from laibench.methods.phasing.people import phased_against
@@ -67,9 +67,7 @@ class Model:
 
         It is empty if the model was trained without `clean`.
         """
-        found = [part.parameters.get(FOREIGN_SHARES) for part in self.parts]
-        by_chromosome = [shares for shares in found if shares is not None]
-        if not by_chromosome:
+        if not (by_chromosome := self.header.foreign_shares):
             return {}
         shares = np.average(by_chromosome, axis=0, weights=np.diff(self.sites.bounds))
         return dict(zip(self.header.references, shares.tolist(), strict=True))
@@ -179,9 +177,6 @@ def _training(
         return replace(here, panel=clean)
 
     def completed_part(part: Trained, number: int) -> Trained:
-        if pipeline.cleans:
-            shares = {FOREIGN_SHARES: foreign_shares[number]}
-            part = replace(part, parameters=part.parameters | shares)
         if not pipeline.method.needs_phase or part.phasing_references is not None:
             return part
         references = completed(panel.genotypes.chromosome(number))
@@ -211,6 +206,7 @@ def _training(
         panel.genotypes.samples,
         preflight,
         profile_panel(panel, data.unlabelled),
+        tuple(foreign_shares.values()),
     )
 
 
@@ -264,6 +260,8 @@ def load_model(path: str | PathLike[str], method: str | type | None = None) -> M
     parts: Sequence[Trained] = StoredSequence(places)
     if archive.version == MODEL_FORMAT:
         return Model(header, parts)
-    from laibench.methods.migration import migrated  # It imports the methods that it migrates.
+    # This imports the methods that it migrates.
+    from laibench.methods.migration import migrated, with_foreign_shares
 
+    header = with_foreign_shares(header, lambda *place: archive.load(_PARTS, *place))
     return Model(*migrated(archive.version, header, parts))

@@ -55,6 +55,7 @@ def test_a_model_of_format_4_calls_the_same_once_saved_again(method, tmp_path):
         for model in (old, tmp_path / "new.model")
     )
     assert before.equals(after)
+    assert [*api.load_model(tmp_path / "new.model").foreign_shares] == [*old.header.references]
 
 
 def test_a_users_variant_of_composition_in_format_4_gives_the_calls_that_it_gave():
