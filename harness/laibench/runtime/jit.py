@@ -6,6 +6,7 @@ a change to a callee in another file: keep kernels that call each other in one f
 
 import atexit
 import fcntl
+import gc
 import os
 import shutil
 import tempfile
@@ -22,6 +23,8 @@ from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# At Python's usual rate, collecting garbage is a tenth of the time of compiling.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _OPTIONS = {
     "no_cfunc_wrapper": True,
     "nogil": True,
@@ -70,6 +73,8 @@ def _in_turn(lock: Path) -> Iterator[None]:
     with global_compiler_lock, ExitStack() as held:
         with suppress(OSError):  # Without file locks, each process compiles for itself.
             fcntl.lockf(held.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        held.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         yield
 
 
