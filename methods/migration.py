@@ -13,6 +13,7 @@ from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes, haplotypes_of
 from laibench.core.panel import Panel
 from laibench.formats.archive import LazySequence
+from laibench.methods.arches.storage import from_dense
 from laibench.methods.composition.emissions import MISSING_LEVELS
 from laibench.methods.composition.storage import from_floats
 from laibench.methods.header import ModelHeader
@@ -142,8 +143,12 @@ def _composition_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _
     return replace(header, settings=settings), _updated(parts, _with_whole_weights)
 
 
+def _with_packed_graphs(part: Trained) -> Trained:
+    return replace(part, parameters=from_dense(part.parameters))
+
+
 def _arches_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:
-    return header, parts
+    return header, _updated(parts, _with_packed_graphs)
 
 
 def _painter_to_format_5(header: ModelHeader, parts: Sequence[Trained]) -> _Stored:

@@ -1,20 +1,31 @@
-"""BEAGLE's haplotype-cluster graph for one window (Browning and Browning 2007).
+"""One window's haplotype-cluster graph: as it is built, as it is walked, and as it is stored."""
 
-The haplotypes start as a trie. Level by level, nodes whose futures look alike are merged.
-"""
-
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from laibench.core.arrays import Array, FloatArray, IntArray
-from laibench.runtime.jit import inlined, kernel
+from laibench.core.arrays import Array, Arrays, FloatArray, IntArray, UIntArray
+from laibench.runtime.jit import kernel
 
-# A trie row holds each allele's child, then each allele's count. Row 0 stands for "no node".
-_COUNT = 2
-_SKETCH = 48
-_APART = np.inf
+# Each allele leads `to` a node with some `chance`. `forking` is ALT's chance if it has an edge of
+# its own, and 0 if it shares REF's.
+STEP = np.dtype([("to", "u4", 2), ("chance", "f4", 2), ("forking", "f4"), ("chain", "u4")], True)
+_UNREACHED, _OPENS_CHAIN = -1, -2
+
+
+class Steps(NamedTuple):
+    """A graph as the HMM walks it: a STEP for each node.
+
+    A chain is a run of nodes with no other way in or out. Every path that enters it passes through
+    all of it, so its nodes share one annotation. Chain 0 begins at the root.
+
+    lengths: each chain's number of nodes.
+    frequencies: P(u), the share of the haplotypes in each chain.
+    """
+
+    nodes: Array
+    lengths: IntArray
+    frequencies: FloatArray
 
 
 class Graph(NamedTuple):
@@ -22,225 +33,107 @@ class Graph(NamedTuple):
 
     child (nodes, 2): each allele's destination, numbered within the next level. An allele that
         no haplotype took leads where the other does.
-    counts (nodes, 2): the haplotypes on each edge.
+    counts (nodes, 2): the haplotypes on each edge. The last level has only a size, in column 0.
     """
 
     levels: IntArray
     child: IntArray
     counts: IntArray
 
-    def frequencies(self) -> FloatArray:
-        """P(u): the share of haplotypes in each node, for every level after the first."""
-        sizes = self.counts.sum(axis=1)
-        return np.asarray(sizes[1:] / sizes[0])
+    def steps(self, error: float) -> Steps:
+        """With ρ(u, a) = `error` for an allele that no haplotype took."""
+        nodes, lengths, sizes = _steps(*self, np.float32(error))
+        return Steps(nodes, lengths, sizes / sizes[0])
 
-    def edge_chances(self, error: float) -> FloatArray:
-        """ρ(u, a), with `error` for an allele that no haplotype took."""
-        return _edge_chances(self.counts, error)
+    def stored(self) -> Arrays:
+        """About two bytes a node, since most edges lead to the next node that is yet unreached.
 
+        edges: for each node, two bits for the alleles taken, and two for those that lead elsewhere.
+        joins: a zero, then where those lead.
+        splits: the number of haplotypes, then those with ALT in each node that has both alleles.
+        """
+        edges, joins = _edges_and_joins(*self)
+        splits = np.append(self.counts[0].sum(), self.counts[edges & 3 == 3, 1])
+        narrow = [each.astype(np.min_scalar_type(each.max())) for each in (joins, splits)]
+        return {"levels": self.levels, "edges": edges, "joins": narrow[0], "splits": narrow[1]}
 
-@kernel
-def _edge_chances(counts: IntArray, error: float) -> FloatArray:
-    chances = np.empty(counts.shape, np.float32)
-    for node in range(len(counts)):
-        for allele in range(2):
-            own, other = counts[node, allele], counts[node, 1 - allele]
-            chances[node, allele] = own / (own + other) if own and other else abs((own > 0) - error)
-    return chances
-
-
-@kernel
-def _trie(haplotypes: Array) -> Array:
-    trie = np.empty((haplotypes.size + 2, 4), np.int32)
-    trie[:2] = 0
-    used = 2
-    for haplotype in haplotypes:
-        node = 1
-        for allele in haplotype:
-            if trie[node, allele] == 0:
-                trie[node, allele] = used
-                for column in range(4):
-                    trie[used, column] = 0
-                used += 1
-            trie[node, _COUNT + allele] += 1
-            node = trie[node, allele]
-        trie[node, _COUNT] += 1  # The last level has no edges, only a size.
-    return trie
-
-
-@inlined
-def _sketch(trie: Array, node: int, shares: Array) -> int:
-    """A node's commonest way on, as bits. `shares[d]` becomes the share still on it at depth d."""
-    path, per_haplotype = 0, 1 / (trie[node, _COUNT] + trie[node, _COUNT + 1])
-    for depth in range(_SKETCH + 1):
-        shares[depth] = (trie[node, _COUNT] + trie[node, _COUNT + 1]) * per_haplotype
-        allele = int(trie[node, _COUNT + 1] > trie[node, _COUNT])
-        path |= allele << depth
-        node = trie[node, allele]
-    shares[_SKETCH + 1] = per_haplotype
-    return path & ((1 << _SKETCH) - 1)
-
-
-@inlined
-def _distance(
-    trie: Array,
-    nodes: Array,
-    paths: Array,
-    shares: Array,
-    i: int,
-    j: int,
-    rule: tuple[float, float],
-    stack: Array,
-) -> float:
-    """The largest difference in the chance of any downstream sequence; _APART past the cutoff.
-
-    Most pairs are settled at once by the sequence at which their commonest ways part.
-    """
-    per_a, per_b = shares[i, _SKETCH + 1], shares[j, _SKETCH + 1]
-    cutoff = rule[0] * np.sqrt(per_a + per_b) + rule[1] - 1e-9
-    if paths[i] != paths[j]:
-        fork = trailing_zeros(paths[i] ^ paths[j])
-        ways = shares[i, fork + 1] + shares[j, fork + 1]
-        least = max(ways - shares[j, fork], ways - shares[i, fork])
-        if least >= cutoff:
-            return _APART
-        if least > 1 - 1e-12:
-            return 1.0
-    return _search(trie, nodes[i], nodes[j], per_a, per_b, cutoff, stack)
-
-
-@inlined
-def _search(
-    trie: Array, a: int, b: int, per_a: float, per_b: float, cutoff: float, stack: Array
-) -> float:
-    largest, depth = 0.0, 0
-    while True:
-        for allele in range(2):
-            share_a, share_b = trie[a, _COUNT + allele] * per_a, trie[b, _COUNT + allele] * per_b
-            largest = max(largest, abs(share_a - share_b))
-            # No longer sequence can differ by more than the larger of the two shares.
-            if trie[a, allele] and trie[b, allele] and max(share_a, share_b) > largest:
-                stack[depth, 0], stack[depth, 1] = trie[a, allele], trie[b, allele]
-                depth += 1
-        if largest >= cutoff:
-            return _APART
-        if depth == 0:
-            return largest
-        depth -= 1
-        a, b = stack[depth, 0], stack[depth, 1]
-
-
-@inlined
-def _absorb(trie: Array, a: int, b: int, stack: Array) -> None:
-    """Add the subtree under `b` to the one under `a`."""
-    depth = 0
-    while True:
-        for allele in range(2):
-            trie[a, _COUNT + allele] += trie[b, _COUNT + allele]
-            if trie[a, allele] == 0:
-                trie[a, allele] = trie[b, allele]
-            elif trie[b, allele]:
-                stack[depth, 0], stack[depth, 1] = trie[a, allele], trie[b, allele]
-                depth += 1
-        if depth == 0:
-            return
-        depth -= 1
-        a, b = stack[depth, 0], stack[depth, 1]
-
-
-@inlined
-def _nearest_later(distances: Array, i: int) -> int:
-    nearest = i
-    for j in range(i + 1, len(distances)):
-        if distances[i, j] < distances[i, nearest]:
-            nearest = j
-    return nearest
+    @classmethod
+    def restored(cls, stored: Arrays) -> Self:
+        joins, splits = (stored[key].astype(np.int32) for key in ("joins", "splits"))
+        return cls(stored["levels"], *_restored(stored["levels"], stored["edges"], joins, splits))
 
 
 @kernel
-def _merge_level(
-    trie: Array, nodes: Array, cohort: Array, scale: float, shift: float, stack: Array
-) -> Array:
-    """Merge the most similar pair until none is close enough. Returns each node's survivor.
-
-    Nodes that share a `cohort` above zero are known to be too far apart.
-    """
-    count = len(nodes)
-    distances = np.full((count, count), _APART, np.float32)
-    nearest, survivor = np.empty(count, np.int64), np.arange(count)
-    paths, shares = np.empty(count, np.int64), np.empty((count, _SKETCH + 2))
-    for i in range(count):
-        paths[i] = _sketch(trie, nodes[i], shares[i])
-    for i in range(count):
-        for j in range(i + 1, count):
-            if cohort[i] == 0 or cohort[i] != cohort[j]:
-                distances[i, j] = _distance(trie, nodes, paths, shares, i, j, (scale, shift), stack)
-        nearest[i] = _nearest_later(distances, i)
-    while True:
-        kept = 0
-        for i in range(count):
-            if distances[i, nearest[i]] < distances[kept, nearest[kept]]:
-                kept = i
-        gone = nearest[kept]
-        if distances[kept, gone] == _APART:
-            return survivor
-        _absorb(trie, nodes[kept], nodes[gone], stack)
-        paths[kept] = _sketch(trie, nodes[kept], shares[kept])
-        for i in range(count):
-            distances[i, gone] = distances[gone, i] = _APART
-            if survivor[i] == gone:
-                survivor[i] = kept
-            elif survivor[i] == i and i != kept:
-                distance = _distance(trie, nodes, paths, shares, i, kept, (scale, shift), stack)
-                distances[min(i, kept), max(i, kept)] = distance
-        for i in range(gone + 1):
-            if nearest[i] == gone or nearest[i] == kept or i == kept:
-                nearest[i] = _nearest_later(distances, i)
-            elif i < kept:
-                new, old = distances[i, kept], distances[i, nearest[i]]
-                if new < old or (new == old and new < _APART and kept < nearest[i]):
-                    nearest[i] = kept
+def _steps(
+    levels: IntArray, child: IntArray, counts: IntArray, error: np.float32
+) -> tuple[Array, IntArray, IntArray]:
+    nodes, heir = np.empty(len(child), STEP), np.full(len(child) + 1, _UNREACHED, np.int32)
+    lengths, sizes = np.zeros(len(child), np.int32), np.empty(len(child), np.int32)
+    chains, one = 0, np.float32(1)
+    for level in range(len(levels) - 1):
+        base = levels[level + 1]
+        for node in range(np.uint64(levels[level]), np.uint64(base)):
+            step, ref, alt = nodes[node], counts[node, 0], counts[node, 1]
+            chain = np.uint32(max(heir[node], (heir[node] < 0) * chains))
+            chains += heir[node] < 0
+            lengths[chain] += 1
+            sizes[chain] = ref + alt
+            first, second = np.uint32(base + child[node, 0]), np.uint32(base + child[node, 1])
+            forks, per_haplotype = first != second, one / np.float32(ref + alt)
+            unseen = error * np.float32((ref == 0) - (alt == 0))
+            alt_chance = np.float32(alt) * per_haplotype - unseen
+            step.to[0], step.to[1], step.chain = first, second, chain
+            step.chance[0] = np.float32(ref) * per_haplotype + unseen
+            step.chance[1], step.forking = alt_chance, alt_chance * forks
+            continues = (heir[first] == _UNREACHED) & (not forks)
+            heir[first] = heir[second] = _OPENS_CHAIN + continues * (chain - _OPENS_CHAIN)
+    return nodes, lengths[:chains], sizes[:chains]
 
 
 @kernel
-def _build(haplotypes: IntArray, scale: float, shift: float) -> tuple[IntArray, IntArray, IntArray]:
-    rows, sites = haplotypes.shape
-    trie = _trie(haplotypes)
-    stack = np.empty((2 * sites + 2, 2), np.int32)
-    levels = np.zeros(sites + 2, np.int64)
-    child, node_of = np.empty((rows * sites + 1, 2), np.int32), np.empty(rows * sites + 1, np.int32)
-    candidates, cohort = np.empty(rows, np.int32), np.empty(rows, np.int32)
-    number = np.empty(rows, np.int32)
-    node_of[0], levels[1] = 1, 1
-    for site in range(sites):
-        count = 0
-        for node in range(levels[site], levels[site + 1]):
-            edges = trie[node_of[node]]
+def _edges_and_joins(
+    levels: IntArray, child: IntArray, counts: IntArray
+) -> tuple[UIntArray, IntArray]:
+    edges, joins, count = np.zeros(len(child), np.uint8), np.zeros(child.size + 2, np.int32), 1
+    for level in range(len(levels) - 2):
+        unreached = 0
+        for node in range(levels[level], levels[level + 1]):
             for allele in range(2):
-                if edges[allele]:
-                    # Nodes that stayed apart and all take one allele have the same futures still.
-                    candidates[count] = edges[allele]
-                    cohort[count] = 0 if edges[1 - allele] else 1 + allele
-                    count += 1
-            child[node, 1] = count - 1
-            child[node, 0] = count - 2 if edges[0] and edges[1] else count - 1
-        survivor = _merge_level(trie, candidates[:count], cohort, scale, shift, stack)
-        used = levels[site + 1]
-        for i in range(count):
-            if survivor[i] == i:
-                node_of[used], number[i] = candidates[i], used - levels[site + 1]
-                child[used, 0] = child[used, 1] = 0
-                used += 1
-        levels[site + 2] = used
-        for node in range(levels[site], levels[site + 1]):
-            for allele in range(2):
-                child[node, allele] = number[survivor[child[node, allele]]]
-    counts = np.empty((levels[-1], 2), np.int32)
-    for node in range(levels[-1]):
-        counts[node, 0], counts[node, 1] = trie[node_of[node], 2], trie[node_of[node], 3]
-    return levels, child[: levels[-1]].copy(), counts
+                taken = counts[node, allele] > 0
+                elsewhere = taken & (child[node, allele] != unreached)
+                edges[node] |= (taken + 4 * elsewhere) << allele
+                joins[count] = child[node, allele]
+                count, unreached = count + elsewhere, unreached + taken - elsewhere
+    return edges, joins[:count]
 
 
-def build_graph(haplotypes: Array, scale: float, shift: float) -> Graph:
-    """From complete haplotypes of shape (haplotypes, sites). Their order does not matter."""
-    return Graph(*_build(np.ascontiguousarray(haplotypes, np.int8), float(scale), float(shift)))
+@kernel
+def _restored(
+    levels: IntArray, edges: UIntArray, joins: IntArray, splits: IntArray
+) -> tuple[IntArray, IntArray]:
+    # Choices are made by arithmetic, since no branch on a graph's shape can be predicted.
+    child, counts = np.zeros((len(edges), 2), np.int32), np.zeros((len(edges), 2), np.int32)
+    counts[0, 0], join, split = splits[0], np.uint64(0), np.uint64(0)
+    for level in range(len(levels) - 2):
+        unreached, base = 0, levels[level + 1]
+        for node in range(np.uint64(levels[level]), np.uint64(base)):
+            has_ref, has_alt = edges[node] & 1, edges[node] >> 1 & 1
+            ref_joins, alt_joins = edges[node] >> 2 & 1, edges[node] >> 3
+            join += np.uint64(ref_joins)
+            to_ref = unreached + ref_joins * (joins[join] - unreached)
+            unreached += has_ref - ref_joins
+            join += np.uint64(alt_joins)
+            to_alt = unreached + alt_joins * (joins[join] - unreached)
+            unreached += has_alt - alt_joins
+            to_ref, to_alt = (
+                to_alt + has_ref * (to_ref - to_alt),
+                to_ref + has_alt * (to_alt - to_ref),
+            )
+            split += np.uint64(has_ref & has_alt)
+            size = counts[node, 0]
+            alt = has_alt * (size + has_ref * (splits[split] - size))
+            child[node, 0], child[node, 1] = to_ref, to_alt
+            counts[node, 0], counts[node, 1] = size - alt, alt
+            counts[np.uint64(base + to_ref), 0] += size - alt
+            counts[np.uint64(base + to_alt), 0] += alt
+    return child, counts

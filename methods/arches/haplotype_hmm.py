@@ -1,298 +1,490 @@
-"""Forward-backward of one genotype through a cluster graph (Algorithms 1 to 3), and its uses.
+"""Forward-backward of genotypes through a cluster graph (Algorithms 1 to 3), and its uses.
 
-A state is an unordered pair of nodes, and only states that the genotype reaches are stored. Each
-SIMD lane can hold its own genotype, so one pass does sixteen of annotation's draws.
+A state is an unordered pair of nodes, and only states that a genotype reaches are stored. That is
+a handful a level, too few for a loop to pay. So a batch of genotypes goes through each level
+together, in loops with few branches, though no genotype's result depends on the others. Each state
+has four SIMD lanes, which hold four of annotation's draws.
+
+The uses are here too, because numba's cache does not notice a change to a callee in another file.
 """
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from laibench.core.arrays import Array, FloatArray, IntArray, UIntArray
-from laibench.core.genotypes import MISSING
-from laibench.methods.simd import LANES, any_above, lane_sum, lanes, splat
-from laibench.runtime.jit import inlined, kernel, next_random
+from laibench.methods.arches.draws import Draws
+from laibench.methods.simd import (
+    LANES,
+    QUAD,
+    any_above,
+    lane_sum,
+    lanes,
+    prefetch,
+    quads,
+    splat,
+    splat_quad,
+)
+from laibench.runtime.jit import inlined, kernel
 
-# TRIM tightens where more than this many states would go on from one level.
-MOST_STATES = 2000
+# TRIM tightens where a genotype would reach more than this many states in one level.
+MOST_STATES = 3000
 _NEGLIGIBLE = 1e-6
-_TINY = 1e-30
-# A hash table finds a level's states. It is at most a quarter full, and stays in the cache.
-_SLOT_BITS = (16 * MOST_STATES).bit_length()
-_SPREAD_A, _SPREAD_B = 0x9E3779B1, 0x85EBCA77
+_TINY, _LEAST_THRESHOLD = np.float32(1e-30), np.float32(1e-27)
+# Batches are sized so that their states stay in the cache.
+_MOST_IN_A_BATCH, _STATES_IN_A_BATCH = 64, 8000
+# A state's key holds its two nodes, and above them its genotype's number in the batch.
+_NODE_BITS = np.uint64(28)
+_SLOT_BITS, _SPREAD = 13, np.uint64(0x9E3779B97F4A7C15)
+_ZERO, _ONE = np.uint64(0), np.uint64(1)
+# The kinds of genotype, by each allele: REF, ALT, or MISSING, which indexes the last. The two
+# homozygotes are numbered as their alleles are. A code is a kind plus _KINDS × the hidden lanes.
+_KIND = np.array([[0, 2, 3], [2, 1, 4], [3, 4, 5]], np.uint8)
+_HETEROZYGOUS, _KINDS = 2, 8
+
+
+def _fit_table() -> FloatArray:
+    """How well 0, 1 and 2 ALT alleles fit each code, in rows 3 × code and on."""
+    fits = np.ones((_KINDS, 3, 1), np.float32)
+    fits[:5, :, 0] = np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0], [1, 0.5, 0], [0, 0.5, 1]])
+    hidden = np.arange(2**QUAD)[:, None, None, None] >> np.arange(QUAD) & 1
+    return np.where(hidden, 1, fits).reshape(-1, QUAD)
 
 
 class Workspace(NamedTuple):
-    """The states `bounds[d]:bounds[d + 1]` are at level d.
+    """A batch's states and the edges between them, level after level. Each root comes first.
 
-    Lane values have LANES as their last axis. An edge's flow is the forward mass that it carries.
-    The backward pass hands each state's posterior back in proportion to the flows into it, which
-    gives f·b / P(x) directly and, unlike b itself, cannot overflow.
+    An edge's flow is the forward mass that it carries. The backward pass hands each state's
+    posterior back in proportion to the flows into it, which gives f·b / P(x) directly and, unlike b
+    itself, cannot overflow. It leaves each edge's own posterior in `flows`.
     """
 
-    bounds: UIntArray
-    nodes: UIntArray
+    codes: UIntArray  # Shape (sites, _MOST_IN_A_BATCH).
+    keys: UIntArray
     forward: FloatArray
     posterior: FloatArray
-    edge_ends: UIntArray
-    edge_flows: FloatArray
-    slot: UIntArray
+    sources: UIntArray
+    targets: UIntArray
+    flows: FloatArray
+    # By genotype, at the level in hand.
+    totals: FloatArray
+    scales: FloatArray
+    thresholds: FloatArray
+    stops: UIntArray
+    slots: UIntArray
+    fits: FloatArray
 
-    @classmethod
-    def for_graph(cls, levels: IntArray) -> "Workspace":
-        """Pages that are never reached are never touched, so the worst case costs nothing."""
-        sizes = np.diff(levels)
-        edges = int(4 * np.minimum(sizes * (sizes + 1) // 2, MOST_STATES).sum()) + 1
-        return cls(
-            np.zeros(len(levels), np.uint32),
-            np.empty((edges, 2), np.uint32),
-            np.empty((edges, LANES), np.float32),
-            np.empty((edges, LANES), np.float32),
-            np.empty((edges, 2), np.uint32),
-            np.empty((edges, LANES), np.float32),
-            np.zeros(2**_SLOT_BITS, np.uint32),
+
+_of_thread = threading.local()
+
+
+def workspace(sites: int) -> Workspace:
+    """This thread's, with room for any one genotype. Pages that are never reached cost nothing."""
+    room = 4 * (sites + 1) * MOST_STATES
+    if not hasattr(_of_thread, "work") or len(_of_thread.work.keys) < room:
+        _of_thread.work = Workspace(
+            codes=np.empty((sites, _MOST_IN_A_BATCH), np.uint8),
+            keys=np.empty(room, np.uint64),
+            forward=np.empty((room, QUAD), np.float32),
+            posterior=np.empty((room, QUAD), np.float32),
+            sources=np.empty(room, np.uint32),
+            targets=np.empty(room, np.uint64),
+            flows=np.empty((room, QUAD), np.float32),
+            totals=np.empty((_MOST_IN_A_BATCH, QUAD), np.float32),
+            scales=np.empty((_MOST_IN_A_BATCH, QUAD), np.float32),
+            thresholds=np.empty(_MOST_IN_A_BATCH, np.float32),
+            stops=np.empty(_MOST_IN_A_BATCH, np.uint64),
+            slots=np.zeros(2**_SLOT_BITS, np.uint32),
+            fits=_fit_table(),
         )
-
-
-def _fit_table() -> Array:
-    """Whether 0, 1 or 2 ALT alleles can show as each pair of calls; MISSING indexes the last."""
-    table = np.ones((3, 3, 3), np.float32)
-    table[:2, :2] = np.add.outer([0, 1], [0, 1])[..., None] == np.arange(3)
-    table[:2, MISSING] = table[MISSING, :2] = [[1, 0.5, 0], [0, 0.5, 1]]
-    return table
-
-
-_FITS = _fit_table()
-
-
-@kernel
-def _fitting_dosages(genotype: IntArray, haploid: bool, fits: Any) -> None:
-    for site in range(len(fits)):
-        for dosage in range(3):
-            fits[site, dosage] = splat(
-                _FITS[genotype[0, site], genotype[1 - haploid, site], dosage]
-            )
+    work: Workspace = _of_thread.work
+    return work
 
 
 @inlined
-def _trim_threshold(forward: Any, first: int, stop: int, scale: Any, trim: float) -> Any:
-    """TRIM's cut-off: the states below it hold less than `trim` of any lane's mass."""
-    threshold = np.float32(trim / (stop - first) + 1e3 * _TINY)
-    while stop - first > MOST_STATES:
-        alive = 0
-        for state in range(first, stop):
-            alive += any_above(forward[state] * scale, threshold)
-        if alive <= MOST_STATES:
-            break
-        threshold *= np.float32(2)
+def _key(owner: Any, u: Any, v: Any) -> Any:
+    return (owner << _NODE_BITS | np.uint64(u)) << _NODE_BITS | np.uint64(v)
+
+
+@inlined
+def _owner_and_nodes(key: Any) -> tuple[Any, Any, Any]:
+    nodes = (_ONE << _NODE_BITS) - _ONE
+    return key >> _NODE_BITS >> _NODE_BITS, key >> _NODE_BITS & nodes, key & nodes
+
+
+@inlined
+def _enter(work: Workspace, owner: int, alleles: IntArray) -> None:
+    """Put a diploid (2, sites) or a haploid (1, sites) in the batch, with nothing hidden."""
+    first, second = alleles[0], alleles[-1]
+    for site in range(np.uint64(len(first))):
+        work.codes[site, np.uint64(owner)] = _KIND[first[site], second[site]]
+
+
+@inlined
+def _offer(work: Workspace, edge: Any, source: Any, key: Any, flow: Any) -> Any:
+    """Write an edge to the state `key`, and return the next free place: this one if none flows."""
+    work.sources[edge], work.targets[edge], quads(work.flows)[edge] = source, key, flow
+    return edge + np.uint64(any_above(flow, 0))
+
+
+@inlined
+def _offer_haploid_edges(
+    steps: Array, state: Any, code: Any, edge: Any, work: Workspace
+) -> tuple[Any, Any]:
+    """Write the edges out of a state. Returns the next free place, and the sum of their flows."""
+    (owner, node, _), mass = _owner_and_nodes(work.keys[state]), quads(work.forward)[state]
+    u = steps[node]
+    if code < _HETEROZYGOUS:
+        flow = mass * u.chance[code]
+        return _offer(work, edge, state, _key(owner, u.to[code], 0), flow), flow
+    fits = quads(work.fits)
+    ref, alt = mass * fits[3 * code], mass * fits[3 * code + 2]
+    first, second = ref * u.chance[0] + alt * (u.chance[1] - u.forking), alt * u.forking
+    edge = _offer(work, edge, state, _key(owner, u.to[0], 0), first)
+    return _offer(work, edge, state, _key(owner, u.to[1], 0), second), first + second
+
+
+@inlined
+def _offer_diploid_edges(
+    steps: Array, state: Any, code: Any, edge: Any, work: Workspace
+) -> tuple[Any, Any]:
+    (owner, u_node, v_node), mass = _owner_and_nodes(work.keys[state]), quads(work.forward)[state]
+    u, v = steps[u_node], steps[v_node]
+    if code < _HETEROZYGOUS:
+        flow = mass * (u.chance[code] * v.chance[code])
+        return _offer(work, edge, state, _key(owner, u.to[code], v.to[code]), flow), flow
+    if code == _HETEROZYGOUS:
+        first, second = mass * (u.chance[0] * v.chance[1]), mass * (u.chance[1] * v.chance[0])
+        edge = _offer(work, edge, state, _key(owner, u.to[0], v.to[1]), first)
+        return _offer(work, edge, state, _key(owner, u.to[1], v.to[0]), second), first + second
+    fits = quads(work.fits)
+    fit0, fit1, fit2 = mass * fits[3 * code], mass * fits[3 * code + 1], mass * fits[3 * code + 2]
+    u_alt, v_alt = u.chance[1] - u.forking, v.chance[1] - v.forking
+    # The mass on each of u's edges that fits with REF from v, and with ALT.
+    ref0, alt0 = fit0 * u.chance[0] + fit1 * u_alt, fit1 * u.chance[0] + fit2 * u_alt
+    ref1, alt1 = fit1 * u.forking, fit2 * u.forking
+    flow00, flow01 = ref0 * v.chance[0] + alt0 * v_alt, alt0 * v.forking
+    flow10, flow11 = ref1 * v.chance[0] + alt1 * v_alt, alt1 * v.forking
+    edge = _offer(work, edge, state, _key(owner, u.to[0], v.to[0]), flow00)
+    edge = _offer(work, edge, state, _key(owner, u.to[0], v.to[1]), flow01)
+    edge = _offer(work, edge, state, _key(owner, u.to[1], v.to[0]), flow10)
+    edge = _offer(work, edge, state, _key(owner, u.to[1], v.to[1]), flow11)
+    return edge, (flow00 + flow01) + (flow10 + flow11)
+
+
+@inlined
+def _offer_edges(
+    steps: Array, codes: UIntArray, haploid: bool, states: Any, edge: Any, work: Workspace
+) -> Any:
+    """Write every edge out of a level's `states`, and note each genotype's total and last edge."""
+    for state in range(states[0], states[1]):
+        owner = _owner_and_nodes(work.keys[state])[0]
+        if haploid:
+            edge, flow = _offer_haploid_edges(steps, state, codes[owner], edge, work)
+        else:
+            edge, flow = _offer_diploid_edges(steps, state, codes[owner], edge, work)
+        quads(work.totals)[owner] += flow
+        work.stops[owner] = edge
+    return edge
+
+
+@inlined
+def _tightened(work: Workspace, edges: Any, scale: Any, threshold: Any) -> Any:
+    """`threshold`, doubled until at most MOST_STATES of the `edges` are above it."""
+    flows, above = quads(work.flows), edges[1] - edges[0]
+    while above > MOST_STATES:
+        above = _ZERO
+        for edge in range(edges[0], edges[1]):
+            above += np.uint64(any_above(flows[edge] * scale, threshold))
+        threshold *= np.float32(1 + (above > MOST_STATES))
     return threshold
 
 
 @inlined
-def _find_slot(slot: UIntArray, nodes: UIntArray, a: Any, b: Any, first: Any, stop: Any) -> Any:
-    """The slot of the pair (a, b) among the states `first:stop`, or else a free one.
+def _set_thresholds(work: Workspace, count: int, edge: Any, trim: float) -> None:
+    """Each genotype's scale, and TRIM's cut-off for its edges, which begin at `edge`."""
+    totals, scales = quads(work.totals), quads(work.scales)
+    for owner in range(np.uint64(count)):
+        stop, scale = max(work.stops[owner], edge), 1 / totals[owner]
+        equal_part = np.float32(trim) / np.float32(np.int64(stop - edge)) + _LEAST_THRESHOLD
+        work.thresholds[owner] = _tightened(work, (edge, stop), scale, equal_part)
+        scales[owner] = scale
+        totals[owner], edge = splat_quad(_TINY), stop
 
-    The table is never cleared: a slot that points outside those states is free.
+
+@inlined
+def _gather_states(steps: Array, work: Workspace, edges: Any, first: Any) -> tuple[Any, Any]:
+    """Make the states that the offered `edges` reach, bar those that TRIM drops.
+
+    Returns where the edges and the states now stop. A state is found in a hash table that is never
+    cleared and resolves no collisions. So it can be listed twice, each time with part of its mass,
+    which changes no sum.
     """
-    at = np.uint32(np.uint32(a * _SPREAD_A + b * _SPREAD_B) >> (32 - _SLOT_BITS))
-    while first <= slot[at] < stop and (nodes[slot[at], 0] != a or nodes[slot[at], 1] != b):
-        at = np.uint32((at + 1) % 2**_SLOT_BITS)
-    return at
+    forward, posterior = quads(work.forward), quads(work.posterior)
+    flows, scales, keys = quads(work.flows), quads(work.scales), work.keys
+    kept, states = edges[0], first
+    for edge in range(edges[0], edges[1]):
+        owner, u, v = _owner_and_nodes(work.targets[edge])
+        key = _key(owner, max(u, v), min(u, v))
+        prefetch(steps, u)
+        prefetch(steps, v)
+        flow, slot = flows[edge] * scales[owner], u * v + u + v
+        slot = slot * _SPREAD >> np.uint64(64 - _SLOT_BITS)
+        known = np.uint64(work.slots[slot])
+        work.sources[kept], flows[kept] = work.sources[edge], flow
+        if keys[known] == key and first <= known < states:
+            forward[known] += flow
+            work.targets[kept], kept = known, kept + _ONE
+        else:
+            keys[states], forward[states], posterior[states] = key, flow, splat_quad(0)
+            work.slots[slot] = work.targets[kept] = states
+            keeps = np.uint64(any_above(flow, work.thresholds[owner]))
+            kept, states = kept + keeps, states + keeps
+    return kept, states
+
+
+@inlined
+def _forward(
+    steps: Array, count: int, sites: int, haploid: bool, trim: float, work: Workspace
+) -> Any:
+    """Returns the last level's states and the number of edges, which is 0 if room ran out."""
+    for owner in range(np.uint64(count)):
+        work.keys[owner], work.stops[owner] = _key(owner, _ZERO, _ZERO), 0
+        quads(work.forward)[owner], quads(work.posterior)[owner] = splat_quad(1), splat_quad(0)
+        quads(work.totals)[owner] = splat_quad(_TINY)
+    first, stop, edges = _ZERO, np.uint64(count), _ZERO
+    for site in range(sites):
+        if edges + np.uint64(4) * (stop - first) + _MOST_IN_A_BATCH >= len(work.keys):
+            return first, stop, _ZERO
+        offered = _offer_edges(steps, work.codes[site], haploid, (first, stop), edges, work)
+        _set_thresholds(work, count, edges, trim)
+        first, (edges, stop) = stop, _gather_states(steps, work, (edges, offered), stop)
+    return first, stop, edges
 
 
 @kernel
 def graph_forward_backward(
-    levels: IntArray,
-    child: IntArray,
-    chance: FloatArray,
-    fits: Any,
-    haploid: bool,
-    trim: float,
-    work: Workspace,
-) -> None:
-    """Fill `work`. `fits[site, dosage]` says in each lane whether that dosage fits its genotype.
+    steps: Array, batch: int, shape: tuple[int, int], trim: float, work: Workspace
+) -> tuple[int, Any, Any]:
+    """Fill `work` for the `batch` of genotypes in it, or only for the first if room runs out.
 
-    A haploid is given as a homozygote, and its states are the pairs (u, u).
+    `shape` is their ploidy and sites. A haploid's states are the pairs (u, root). Returns the
+    numbers of genotypes, states and edges.
     """
-    bounds, nodes, ends, slot = work.bounds, work.nodes, work.edge_ends, work.slot
-    forward, posterior, flows = lanes(work.forward), lanes(work.posterior), lanes(work.edge_flows)
-    sites, zero, one = len(fits), np.float32(0), np.uint32(1)
-    nodes[0, 0] = nodes[0, 1] = 0
-    forward[0], posterior[0], scale, bounds[1] = splat(1), splat(0), splat(1), 1
-    states, edges = one, np.uint32(0)
-    for site in range(sites):
-        fit0, fit1, fit2 = fits[site, 0], fits[site, 2 if haploid else 1], fits[site, 2]
-        total, base, next_first = splat(_TINY), np.uint32(levels[site]), states
-        threshold = _trim_threshold(forward, bounds[site], bounds[site + 1], scale, trim)
-        for state in range(bounds[site], bounds[site + 1]):
-            mass = forward[state] * scale
-            if not any_above(mass, threshold):
-                continue
-            u, v = np.uint32(base + nodes[state, 0]), np.uint32(base + nodes[state, 1])
-            u_forks = child[u, 0] != child[u, 1]
-            v_forks = child[v, 0] != child[v, 1] and not haploid
-            for x in range(1 + u_forks):
-                # Where both alleles lead to one node they are one edge.
-                u0 = chance[u, 0] if x == 0 else zero
-                u1 = chance[u, 1] if x == u_forks else zero
-                with_ref, with_alt = mass * (fit0 * u0 + fit1 * u1), mass * (fit1 * u0 + fit2 * u1)
-                for y in range(1 + v_forks):
-                    v0 = chance[v, 0] if y == 0 else zero
-                    v1 = chance[v, 1] if y == v_forks else zero
-                    flow = with_ref if haploid else with_ref * v0 + with_alt * v1
-                    if not any_above(flow, zero):
-                        continue
-                    a, b = (
-                        np.uint32(child[u, x]),
-                        np.uint32(child[u, x] if haploid else child[v, y]),
-                    )
-                    a, b = min(a, b), max(a, b)
-                    at = _find_slot(slot, nodes, a, b, next_first, states)
-                    target = slot[at]
-                    if not next_first <= target < states:
-                        target = slot[at] = states
-                        nodes[target, 0], nodes[target, 1] = a, b
-                        forward[target], posterior[target] = splat(_TINY), splat(0)
-                        states = np.uint32(states + one)
-                    forward[target] += flow
-                    total += flow
-                    ends[edges, 0], ends[edges, 1], flows[edges] = state, target, flow
-                    edges = np.uint32(edges + one)
-        bounds[site + 2], scale = states, 1 / total
-    for state in range(bounds[sites], bounds[sites + 1]):
-        posterior[state] = forward[state] * scale
-    for edge in range(np.int64(edges) - 1, -1, -1):
-        source, target = ends[edge, 0], ends[edge, 1]
-        posterior[source] += posterior[target] * (flows[edge] / forward[target])
+    forward, posterior = quads(work.forward), quads(work.posterior)
+    flows, totals = quads(work.flows), quads(work.totals)
+    for count in (batch, 1):
+        last, states, edges = _forward(steps, count, shape[1], shape[0] == 1, trim, work)
+        if edges:
+            break
+    for state in range(last, states):
+        totals[_owner_and_nodes(work.keys[state])[0]] += forward[state]
+    for state in range(last, states):
+        posterior[state] = forward[state] / totals[_owner_and_nodes(work.keys[state])[0]]
+    for from_end in range(edges):
+        edge = edges - _ONE - from_end
+        target = work.targets[edge]
+        flows[edge] = posterior[target] * (flows[edge] / (forward[target] + _TINY))
+        posterior[work.sources[edge]] += flows[edge]
+    return count, np.int64(states), np.int64(edges)
+
+
+@inlined
+def _next_batch(count: int, states: int) -> int:
+    return max(min(count * _STATES_IN_A_BATCH // states, 2 * count, _MOST_IN_A_BATCH), 1)
 
 
 @kernel
 def annotate(
-    levels: IntArray,
-    child: IntArray,
-    chance: FloatArray,
+    steps: Array,
     genotypes: IntArray,
-    haploid: bool,
-    draws: int,
-    hidden: float,
-    random_state: np.uint64,
+    groups: IntArray,
+    draws: Draws,
     trim: float,
-    work: Workspace,
     visits: FloatArray,
+    work: Workspace,
 ) -> None:
-    """Add the genotypes' expected haplotypes in each node after the first to `visits`.
+    """Add each genotype's expected haplotypes in each chain's nodes to its group's `visits`.
 
-    This is the sum in equation 1. Each is drawn `draws` times with a share `hidden` of its sites
-    missing. Similar genotypes should be adjacent: lanes that share states cost hardly more.
+    This is the sum in equation 1 over the `draws`, in which the hidden sites are missing.
     """
-    sites, rows = genotypes.shape[2], len(genotypes) * draws
-    fits, share = np.empty((sites, 3, LANES), np.float32), np.empty((1, LANES), np.float32)
-    posteriors, bounds, nodes = lanes(work.posterior), work.bounds, work.nodes
-    hide_below = np.uint64(hidden * 2.0**32)
-    for done in range(0, rows, LANES):
-        for lane in range(LANES):
-            genotype = genotypes[min(done + lane, rows - 1) // draws]
-            share[0, lane] = (done + lane < rows) / draws / (1 + haploid)
-            for site in range(sites):
-                random_state = next_random(random_state)
-                hide = MISSING if random_state >> np.uint64(32) < hide_below else 0
-                first, second = genotype[0, site] | hide, genotype[1 - haploid, site] | hide
-                for dosage in range(3):
-                    fits[site, dosage, lane] = _FITS[first, second, dosage]
-        graph_forward_backward(levels, child, chance, lanes(fits), haploid, trim, work)
-        weight = lanes(share)[0]
-        for level in range(1, sites + 1):
-            base = np.uint32(levels[level] - 1)
-            for state in range(bounds[level], bounds[level + 1]):
-                posterior = lane_sum(posteriors[state] * weight)
-                visits[base + nodes[state, 0]] += posterior
-                visits[base + nodes[state, 1]] += posterior
+    shape, group = genotypes.shape[1:], np.empty(_MOST_IN_A_BATCH, np.uint64)
+    done, batch = 0, 1
+    while done < len(draws.genotype):
+        batch = min(batch, len(draws.genotype) - done)
+        for owner in range(batch):
+            genotype, hidden = draws.genotype[done + owner], draws.hidden[done + owner]
+            group[owner] = groups[genotype]
+            _enter(work, owner, genotypes[genotype])
+            for site in range(np.uint64(shape[1])):
+                work.codes[site, np.uint64(owner)] += _KINDS * hidden[site]
+        count, states, _ = graph_forward_backward(steps, batch, shape, trim, work)
+        posterior, weights = quads(work.posterior), quads(draws.shares[done:])
+        for state in range(np.uint64(states)):
+            whose, u, v = _owner_and_nodes(work.keys[state])
+            expected = lane_sum(posterior[state] * weights[whose])
+            visits[group[whose], steps[u].chain] += expected
+            if shape[0] == 2:
+                visits[group[whose], steps[v].chain] += expected
+        done, batch = done + count, _next_batch(count, states)
+
+
+class Ratios(NamedTuple):
+    """An `Annotation`, whose chains are unpacked as they are first reached: many never are.
+
+    starts: where each chain's codes begin.
+    row: each chain's place in `rows`, or 0. Its last item counts the places taken.
+    """
+
+    visited: UIntArray
+    codes: UIntArray
+    values: FloatArray
+    starts: UIntArray
+    row: UIntArray
+    rows: FloatArray
 
 
 @inlined
-def _widen(halves: UIntArray, node: Any, out: FloatArray, row: int) -> None:
-    """A node's ratios as float32, from the bits of positive, normal float16 numbers."""
-    for p in range(halves.shape[1]):
-        bits = np.int32((np.int32(halves[node, p]) << 13) + ((127 - 15) << 23))
-        out[row, p] = bits.view(np.float32)
+def _unpack_rows(ratios: Ratios, chains: UIntArray) -> None:
+    """Replace each of `chains` by its row."""
+    for place in range(np.uint64(len(chains))):
+        chain = chains[place]
+        if not ratios.row[chain]:
+            ratios.row[-1] += 1
+            ratios.row[chain] = ratios.row[-1]
+            row, at = ratios.rows[ratios.row[chain]], np.uint64(ratios.starts[chain])
+            for byte in range(np.uint64(ratios.visited.shape[1])):
+                flags, eight = np.uint64(ratios.visited[chain, byte]), row[8 * np.int64(byte) :]
+                for bit in range(8):
+                    visited = flags >> np.uint64(bit) & _ONE
+                    at += visited
+                    eight[bit] = ratios.values[ratios.codes[at * visited]]
+        chains[place] = ratios.row[chain]
+        prefetch(ratios.rows[chains[place]], 0)
+
+
+@inlined
+def _sum_products(
+    rows: FloatArray, blocks: Any, ends: UIntArray, weights: FloatArray, count: int, out: Any
+) -> None:
+    """out[p, q] = Σ weight × row of one end at p × row of the other at q, four p at a time."""
+    for block in range(blocks.shape[1]):
+        for p in range(_ZERO, np.uint64(len(out)), np.uint64(4)):
+            a = b = c = d = splat(0)
+            for term in range(np.uint64(count)):
+                left = rows[ends[term, 0]]
+                right = blocks[ends[term, 1], block] * weights[term]
+                a, b = a + right * left[p], b + right * left[p + _ONE]
+                c, d = c + right * left[p + np.uint64(2)], d + right * left[p + np.uint64(3)]
+            at = np.int64(p)
+            out[at, block], out[at + 1, block], out[at + 2, block], out[at + 3, block] = a, b, c, d
 
 
 @kernel
 def likelihoods(
-    levels: IntArray,
-    child: IntArray,
-    chance: FloatArray,
-    ratio_bits: UIntArray,
+    steps: Array,
+    ratios: Ratios,
+    populations: int,
     genotypes: IntArray,
-    haploid: bool,
     trim: float,
     work: Workspace,
-    out_lanes: FloatArray,
+    out: FloatArray,
 ) -> None:
-    """Equation 2, divided by P(t) and before it is made symmetric.
-
-    `ratio_bits` (nodes - 1, K) is P(u|p) / P(u) in float16, viewed as uint16. A query reaches few
-    nodes of a large graph, so only their rows are converted. `out_lanes` has shape (genotypes, K,
-    blocks, LANES); for haploids it has one row in place of K.
-    """
-    sites, blocks = genotypes.shape[2], out_lanes.shape[2]
-    fits = lanes(np.empty((sites, 3, LANES), np.float32))
-    ratios = np.zeros((2, blocks * LANES), np.float32)
-    ratio_lanes, out = lanes(ratios.reshape(2, blocks, LANES)), lanes(out_lanes)
-    bounds, nodes, posteriors = work.bounds, work.nodes, work.posterior
-    for person in range(len(genotypes)):
-        _fitting_dosages(genotypes[person], haploid, fits)
-        graph_forward_backward(levels, child, chance, fits, haploid, trim, work)
-        for level in range(1, sites + 1):
-            base = np.uint32(levels[level] - 1)
-            for state in range(bounds[level], bounds[level + 1]):
-                posterior = posteriors[state, 0]
-                if posterior > max(trim, _NEGLIGIBLE) / 16:
-                    for side in range(2 - haploid):
-                        _widen(ratio_bits, base + nodes[state, side], ratios, side)
-                    for block in range(blocks):
-                        first = ratio_lanes[0, block] * (posterior / sites)
-                        if haploid:
-                            out[person, 0, block] += first
-                            continue
-                        for p in range(out.shape[1]):
-                            out[person, p, block] += first * ratios[1, p]
+    """Equation 2 divided by P(t), for each pair p ≤ q or, for haploids, each population."""
+    shape, width = genotypes.shape[1:], ratios.rows.shape[1]
+    blocks = lanes(ratios.rows.reshape(len(ratios.rows), width // LANES, LANES))
+    sums = np.empty((-(-populations // 4) * 4, width), np.float32)
+    sum_blocks = lanes(sums.reshape(len(sums), width // LANES, LANES))
+    least, per_level = np.float32(max(trim, _NEGLIGIBLE) / 16), np.float32(1 / shape[1])
+    # The forward pass's arrays are free again by the time that these are filled.
+    ends, weights = work.targets.view(np.uint32).reshape(-1, 2), work.forward.reshape(-1)
+    previous, latest = work.sources, work.stops
+    done, batch = 0, 1
+    while done < len(genotypes):
+        batch = min(batch, len(genotypes) - done)
+        for person in range(batch):
+            _enter(work, person, genotypes[done + person])
+        count, states, _ = graph_forward_backward(steps, batch, shape, trim, work)
+        # Each genotype's notable states after its root are linked in a list.
+        for person in range(count):
+            latest[person] = 0
+        state: Any
+        for state in range(np.uint64(count), np.uint64(states)):
+            owner = _owner_and_nodes(work.keys[state])[0]
+            notable = np.uint64(work.posterior[state, 0] > least)
+            previous[state] = latest[owner]
+            latest[owner] = max(latest[owner], notable * state)
+        for person in range(count):
+            state, terms = latest[person], 0
+            while state:
+                _, u, v = _owner_and_nodes(work.keys[state])
+                ends[terms, 0], ends[terms, 1] = steps[u].chain, steps[v].chain
+                weights[terms] = work.posterior[state, 0] * per_level
+                state, terms = np.uint64(previous[state]), terms + 1
+            _unpack_rows(ratios, ends.reshape(-1)[: 2 * terms])
+            found = out[done + person]
+            if shape[0] == 1:
+                for block in range(width // LANES):
+                    total = splat(0)
+                    for term in range(terms):
+                        total += blocks[ends[term, 0], block] * weights[term]
+                    sum_blocks[0, block] = total
+                for p in range(populations):
+                    found[p] = sums[0, p]
+                continue
+            _sum_products(ratios.rows, blocks, ends, weights, terms, sum_blocks)
+            pair = 0
+            for p in range(populations):
+                for q in range(p, populations):
+                    found[pair] = (sums[p, q] + sums[q, p]) / 2
+                    pair += 1
+        done, batch = done + count, _next_batch(count, states)
 
 
 @kernel
 def sample_phase(
-    levels: IntArray,
-    child: IntArray,
-    chance: FloatArray,
-    genotypes: IntArray,
-    uniform: FloatArray,
-    trim: float,
-    work: Workspace,
+    steps: Array, genotypes: IntArray, uniform: FloatArray, trim: float, work: Workspace
 ) -> IntArray:
-    """A pair of haplotypes for each genotype, drawn from the posterior with `uniform` numbers."""
-    people, _, sites = genotypes.shape
-    fits = lanes(np.empty((sites, 3, LANES), np.float32))
-    haplotypes = np.empty_like(genotypes)
-    odds = np.empty(4)
-    # Not a literal, for which numba would compile the callees again.
-    haploid = sites < 0
-    for person in range(people):
-        genotype = genotypes[person]
-        _fitting_dosages(genotype, haploid, fits)
-        graph_forward_backward(levels, child, chance, fits, haploid, trim, work)
-        u = v = 0
-        for site in range(sites):
+    """Haplotypes (people, 2, sites) from the posterior, by `uniform` numbers of that shape.
+
+    One number picks the next state, and the other the alleles by which it is reached.
+    """
+    haplotypes, odds, shape = np.zeros_like(genotypes), np.empty(4), genotypes.shape[1:]
+    # Where each genotype's path has got to, and the posterior to pass before its next edge.
+    places = np.empty((4, _MOST_IN_A_BATCH), np.int64)
+    state, site, u, v = places[0], places[1], places[2], places[3]
+    left = np.empty(_MOST_IN_A_BATCH)
+    done, batch = 0, 1
+    while done < len(genotypes):
+        batch = min(batch, len(genotypes) - done)
+        for person in range(batch):
+            _enter(work, person, genotypes[done + person])
+        count, states, edges = graph_forward_backward(steps, batch, shape, trim, work)
+        for owner in range(count):
+            state[owner], site[owner], u[owner], v[owner] = owner, 0, 0, 0
+            left[owner] = uniform[done + owner, 0, 0] * work.posterior[owner, 0]
+        for edge in range(edges):
+            target = work.targets[edge]
+            whose = _owner_and_nodes(work.keys[target])[0]
+            left[whose] -= (work.sources[edge] == state[whose]) * work.flows[edge, 0] * 1.00001
+            if left[whose] >= 0:
+                continue
+            who, at, total = done + np.int64(whose), site[whose], 0.0
+            ours, theirs = steps[u[whose]], steps[v[whose]]
             for both in range(4):
-                x, y = both // 2, both % 2
-                a, b, future = child[u, x], child[v, y], 1e-300
-                for state in range(work.bounds[site + 1], work.bounds[site + 2]):
-                    if work.nodes[state, 0] == min(a, b) and work.nodes[state, 1] == max(a, b):
-                        future += work.posterior[state, 0] / work.forward[state, 0]
-                fit = _FITS[genotype[0, site], genotype[1, site], x + y]
-                odds[both] = fit * chance[u, x] * chance[v, y] * future + (both and odds[both - 1])
+                x, y = divmod(both, 2)
+                a, b = ours.to[x], theirs.to[y]
+                if _key(whose, max(a, b), min(a, b)) == work.keys[target]:
+                    fit = work.fits[3 * work.codes[at, whose] + x + y, 0]
+                    total += fit * ours.chance[x] * theirs.chance[y]
+                odds[both] = total
             both = 0
-            while odds[both] <= uniform[person, site] * odds[3] and both < 3:
+            while odds[both] <= uniform[who, 1, at] * total and both < 3:
                 both += 1
-            haplotypes[person, 0, site], haplotypes[person, 1, site] = both // 2, both % 2
-            u, v = levels[site + 1] + child[u, both // 2], levels[site + 1] + child[v, both % 2]
+            haplotypes[who, 0, at], haplotypes[who, 1, at] = both // 2, both % 2
+            u[whose], v[whose] = ours.to[both // 2], theirs.to[both % 2]
+            state[whose], site[whose] = target, at + 1
+            left[whose] = uniform[who, 0, (at + 1) % shape[1]] * work.posterior[target, 0]
+        done, batch = done + count, _next_batch(count, states)
     return haplotypes

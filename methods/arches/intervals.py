@@ -13,9 +13,10 @@ from laibench.core.calls import INTERVAL_LEVEL, NOTABLE_SHARE
 _TAILS = ((1 - INTERVAL_LEVEL) / 2, (1 + INTERVAL_LEVEL) / 2)
 
 
-def path_intervals(sampled_shares: FloatArray) -> FloatArray:
-    """From shares of shape (paths, K) to bounds of shape (K, 2)."""
-    return np.asarray(np.quantile(sampled_shares, _TAILS, axis=0).T)
+def path_intervals(lengths: FloatArray) -> FloatArray:
+    """From each path's length in each population, shape (paths, K), to bounds of shape (K, 2)."""
+    with np.errstate(invalid="ignore"):  # Somebody without data has no proportions.
+        return np.asarray(np.quantile(normalised(lengths), _TAILS, axis=0).T)
 
 
 def _features(estimate: FloatArray, bounds: FloatArray, leakage: FloatArray) -> FloatArray:

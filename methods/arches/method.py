@@ -10,15 +10,15 @@ from laibench.core.calls import Calls, expected_shares, shares_of
 from laibench.core.fst import hudson_fst
 from laibench.core.genotypes import Genotypes
 from laibench.core.seeds import random_stream
-from laibench.methods.arches.graph import Graph
 from laibench.methods.arches.intervals import fit_widening, widened
 from laibench.methods.arches.orientation import crossed_windows
-from laibench.methods.arches.references import References, labels_in_window
+from laibench.methods.arches.references import References, diploids_and_haploids, labels_in_window
 from laibench.methods.arches.settings import ArchesSettings
 from laibench.methods.arches.smoothing import Smoothed, smooth_people
+from laibench.methods.arches.storage import joined_windows, stored_window, window_arrays
 from laibench.methods.arches.tiling import Tiling, fitting_shape
 from laibench.methods.arches.weighting import Weighting
-from laibench.methods.arches.window_model import WindowModel, fit_window_model
+from laibench.methods.arches.window_model import AnnotatedWindow, WindowModel, fit_window_model
 from laibench.methods.bred_accuracy import bred_accuracy
 from laibench.methods.fold_breeding import breed_from_fold
 from laibench.methods.folds import panel_folds
@@ -37,17 +37,6 @@ def _by_person(genotypes: Genotypes, span: slice) -> IntArray:
 def _relative(log_likelihoods: FloatArray) -> FloatArray:
     """Near the best value, where it matters, float16 is exact to a thousandth."""
     return np.asarray(log_likelihoods - log_likelihoods.max(axis=-1, keepdims=True), np.float16)
-
-
-def _stored_windows(
-    parameters: Arrays, members: range, settings: ArchesSettings
-) -> Iterator[tuple[WindowModel, FloatArray]]:
-    for window in members:
-        levels = parameters["levels"][slice(*parameters["level_bounds"][window : window + 2])]
-        first, stop = parameters["node_bounds"][window : window + 2]
-        child, count = (parameters[key][first:stop].astype(np.int32) for key in ("child", "count"))
-        ratios = parameters["ratios"][first - window : stop - window - 1]
-        yield WindowModel(Graph(levels, child, count), settings), ratios
 
 
 def _weighting(calibration: Arrays) -> Weighting | None:
@@ -85,42 +74,32 @@ class Arches(Method[ArchesSettings]):
 
         def annotators(span: slice) -> Iterator[References]:
             separable = panel.genotypes.phased & settings.use_phase
-            yield References.of(_by_person(panel.genotypes, span), groups, separable)
+            yield from diploids_and_haploids(_by_person(panel.genotypes, span), groups, separable)
             if data.partly_labelled is not None:
                 people, tracts = data.partly_labelled
                 labels = labels_in_window(people, tracts, panel.populations, span)
                 separable = people.phased & (settings.use_phase | (labels[:, 0] != labels[:, 1]))
-                yield References.of(_by_person(people, span), labels, separable)
+                yield from diploids_and_haploids(_by_person(people, span), labels, separable)
 
         def annotated(span: slice, people: BoolArray | slice) -> tuple[WindowModel, FloatArray]:
             rng = random_stream(seed, "window", sites.position[span.start])
             genotypes, phased = _by_person(cohort, span)[people], cohort.phased[people]
             model = fit_window_model(genotypes, phased, settings, rng)
-            return model, np.sum(
-                [model.visits(r, 2 * count, rng) for r in annotators(span)], axis=0
-            )
+            return model, model.visits(annotators(span), 2 * count, rng)
 
-        def train_window(span: slice) -> tuple[Graph, FloatArray, FloatArray | None]:
+        def train_window(span: slice) -> tuple[Arrays, FloatArray | None]:
             model, visits = annotated(span, slice(None))
-            graph, ratios = model.graph, model.ratios(visits[:count] + visits[count:])
+            stored = window_arrays(model.graph, model.annotation(visits[:count] + visits[count:]))
             if not settings.recalibrate:
-                return graph, ratios, None
+                return stored, None
             if data.unlabelled is None:  # Then fold 0 must be left out of the graph too.
                 model, visits = annotated(span, folds != 0)
-            bred = _by_person(from_fold.genotypes, span)
-            return graph, ratios, model.pair_log_likelihoods(model.ratios(visits[:count]), bred)
+            without_fold = AnnotatedWindow(model, model.annotation(visits[:count]), count)
+            return stored, without_fold.pair_log_likelihoods(_by_person(from_fold.genotypes, span))
 
         trained = parallel_map(train_window, tiling.spans, "Building and annotating graphs")
-        graphs, ratios, unseen = zip(*trained, strict=True)
-        parameters = {
-            "level_bounds": np.cumsum([0, *(len(graph.levels) for graph in graphs)]),
-            "node_bounds": np.cumsum([0, *(len(graph.child) for graph in graphs)]),
-            "levels": np.concatenate([graph.levels for graph in graphs]),
-            "child": np.concatenate([graph.child for graph in graphs]),
-            "count": np.concatenate([graph.counts for graph in graphs]),
-            "ratios": np.concatenate(ratios),
-            "shape": np.array(shape),
-        }
+        stored, unseen = zip(*trained, strict=True)
+        parameters = joined_windows(stored, count) | {"shape": np.array(shape)}
         held_out = {}
         if settings.recalibrate:
             tied = [_relative(np.sum(unseen[g.start : g.stop], axis=0)) for g in tiling.members]
@@ -136,20 +115,19 @@ class Arches(Method[ArchesSettings]):
     def evidence(self, trained: Trained, query: Genotypes, settings: ArchesSettings) -> Arrays:
         window, tie = trained.parameters["shape"]
         tiling = Tiling.of(query.sites, window, tie, settings.overlap)
-        phased = query.phased & settings.use_phase
+        phased, count = query.phased & settings.use_phase, int(trained.parameters["populations"])
 
         def read_group(members: range) -> tuple[FloatArray, FloatArray]:
-            pairs, haplotypes = [], []
-            windows = _stored_windows(trained.parameters, members, settings)
-            for window, (model, ratios) in zip(members, windows, strict=True):
-                genotypes = _by_person(query, tiling.spans[window])
-                pairs.append(model.pair_log_likelihoods(ratios, genotypes))
-                haplotypes.append(np.zeros((len(query), 2, ratios.shape[1]), np.float32))
+            pairs = np.zeros((len(query), count * (count + 1) // 2), np.float32)
+            haplotypes = np.zeros((len(query), 2, count), np.float32)
+            for number in members:
+                graph, annotation = stored_window(trained.parameters, number)
+                annotated = AnnotatedWindow(WindowModel(graph, settings), annotation, count)
+                genotypes = _by_person(query, tiling.spans[number])
+                pairs += annotated.pair_log_likelihoods(genotypes)
                 if phased.any():
-                    haplotypes[-1][phased] = model.haplotype_log_likelihoods(
-                        ratios, genotypes[phased]
-                    )
-            return _relative(np.sum(pairs, axis=0)), _relative(np.sum(haplotypes, axis=0))
+                    haplotypes[phased] += annotated.haplotype_log_likelihoods(genotypes[phased])
+            return _relative(pairs), _relative(haplotypes)
 
         pairs, haplotypes = zip(*parallel_map(read_group, tiling.members), strict=True)
         return {

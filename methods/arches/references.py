@@ -1,6 +1,6 @@
 """What annotation walks through a graph: diploid references, and lone haplotypes."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,30 +12,31 @@ from laibench.core.tracts import Tracts
 UNKNOWN = -1
 
 
-@dataclass(frozen=True)
-class References:
-    """Genotypes of shape (rows, 2, sites). A haploid row's second haplotype is ignored."""
+class References(NamedTuple):
+    """Diploids (rows, 2, sites) or haploids (rows, 1, sites), and their groups."""
 
-    genotypes: IntArray
-    haploid: BoolArray
+    alleles: IntArray
     group: IntArray
 
-    @classmethod
-    def of(cls, genotypes: IntArray, groups: IntArray, separable: BoolArray) -> "References":
-        """From people (people, 2, sites) with a group or UNKNOWN for each haplotype.
 
-        `separable` people are taken one haplotype at a time, as are those with one haplotype
-        wholly missing. The rest count only if both haplotypes have the same group.
-        """
-        called = np.asarray((genotypes >= 0).any(axis=2))
-        apart = separable | (called.sum(axis=1) == 1)
-        whole = ~apart & called.all(axis=1) & (groups[:, 0] == groups[:, 1]) & (groups[:, 0] >= 0)
-        lone = apart[:, None] & called & (groups >= 0)
-        return cls(
-            np.concatenate([genotypes[whole], genotypes[lone][:, None].repeat(2, axis=1)]),
-            np.repeat([False, True], [whole.sum(), lone.sum()]),
-            np.concatenate([groups[whole, 0], groups[lone]]),
-        )
+def diploids_and_haploids(
+    genotypes: IntArray, groups: IntArray, separable: BoolArray
+) -> tuple[References, References]:
+    """From people (people, 2, sites) with a group or UNKNOWN for each haplotype.
+
+    `separable` people are taken one haplotype at a time, as are those with one haplotype wholly
+    missing. The rest count only if both haplotypes have the same group.
+    """
+    called = np.asarray(genotypes[..., 0] >= 0)
+    called[~called] = (genotypes[~called] >= 0).any(axis=1)
+    apart = separable | (called.sum(axis=1) == 1)
+    whole = ~apart & called.all(axis=1) & (groups[:, 0] == groups[:, 1]) & (groups[:, 0] >= 0)
+    lone = apart[:, None] & called & (groups >= 0)
+    groups = groups.astype(np.int64)
+    return (
+        References(genotypes[whole], groups[whole, 0]),
+        References(genotypes[lone][:, None], groups[lone]),
+    )
 
 
 def labels_in_window(

@@ -7,15 +7,16 @@ says of the continents, what it adds on their regions, and what it adds on the p
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 
-from laibench.core.arrays import FloatArray, IntArray, run_starts
+from laibench.core.arrays import FloatArray, IntArray, UIntArray
 from laibench.core.fst import fst_clusters
 from laibench.core.windows import Windows
 from laibench.methods.arches.ancestry_hmm import pair_states
+from laibench.runtime.jit import kernel
 
 # Populations are one continent, and one region, if closer than this in Fst.
 _CLUSTER_FST = (0.06, 0.025)
@@ -32,23 +33,61 @@ _SMOOTHER_FACTORS = np.array([1.5, 1.0, 0.5])
 _OFFSET_FACTORS = np.array([0.7, 1.0, 0.45])
 
 
-class _Averaging:
-    """Means of the states' likelihoods over each pair of clusters of populations."""
+@cache
+def _powers() -> FloatArray:
+    """For the bits of each float16 log-likelihood: the likelihood, and that to _WITHIN_POWER."""
+    logs = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    logs = np.where(np.isfinite(logs), logs, _LEAST_LOG_LIKELIHOOD).clip(_LEAST_LOG_LIKELIHOOD, 60)
+    return np.exp(logs[:, None] * np.array([1, _WITHIN_POWER], np.float32))
 
-    def __init__(self, cluster: IntArray) -> None:
-        pairs, sizes = pair_states(len(cluster))[0], np.bincount(cluster)
-        first, second = np.sort(cluster[pairs], axis=1).T
-        both_orders = (first == second) & (pairs[:, 0] != pairs[:, 1])
-        share = (1 + both_orders) / (sizes[first] * sizes[second])
-        self._group = np.unique(first * len(sizes) + second, return_inverse=True)[1]
-        self._order = np.argsort(self._group, kind="stable")
-        self._share = share[self._order].astype(np.float32)
-        self._starts = np.flatnonzero(run_starts(self._group[self._order]))
 
-    def log_means(self, likelihoods: FloatArray) -> FloatArray:
-        """For each state, the log of its pair of clusters' mean. Shapes are (groups, states)."""
-        means = np.add.reduceat(likelihoods[:, self._order] * self._share, self._starts, axis=1)
-        return np.asarray(np.log(means)[:, self._group])
+def _averaging(cluster: IntArray) -> tuple[IntArray, FloatArray]:
+    """Each state's pair of clusters of populations, and its share in that pair's mean."""
+    pairs, sizes = pair_states(len(cluster))[0], np.bincount(cluster)
+    first, second = np.sort(cluster[pairs], axis=1).T
+    both_orders = (first == second) & (pairs[:, 0] != pairs[:, 1])
+    group = np.unique(first * len(sizes) + second, return_inverse=True)[1]
+    return group, (1 + both_orders) / (sizes[first] * sizes[second])
+
+
+@kernel
+def _add_parts(
+    bits: UIntArray,
+    powers: FloatArray,
+    groups: UIntArray,
+    shares: FloatArray,
+    weights: FloatArray,
+    out: FloatArray,
+) -> None:
+    """Add to each of `out` (sums, rows, states) the three parts, by its row of `weights`.
+
+    `groups` and `shares` are the `_averaging` of the continents and of the regions.
+    """
+    (rows, states), continent, region = bits.shape, groups[0], groups[1]
+    continents = np.empty(continent.max() + 1, np.float32)
+    regions = np.empty(region.max() + 1, np.float32)
+    per_region = np.empty_like(regions)
+    raised, power = np.empty(states, np.float32), np.float32(_WITHIN_POWER)
+    for row in range(rows):
+        continents[:] = regions[:] = 0
+        for s in range(np.uint64(states)):
+            likelihood, raised[s] = powers[bits[row, s], 0], powers[bits[row, s], 1]
+            continents[continent[s]] += likelihood * shares[0, s]
+            regions[region[s]] += likelihood * shares[1, s]
+        for pair in range(len(continents)):
+            continents[pair] = np.log(continents[pair])
+        for pair in range(len(regions)):
+            regions[pair] = np.log(regions[pair])
+            per_region[pair] = np.exp(-power * regions[pair]) / power
+        for each in range(len(weights)):
+            coarse, middle, fine = weights[each, 0], weights[each, 1], weights[each, 2]
+            sums = out[each, row]
+            for s in range(np.uint64(states)):
+                sums[s] += (
+                    (coarse - middle) * continents[continent[s]]
+                    + middle * regions[region[s]]
+                    + fine * raised[s] * per_region[region[s]]
+                )
 
 
 @dataclass(frozen=True)
@@ -64,25 +103,24 @@ class Weighting:
     offsets: FloatArray
 
     @cached_property
-    def _averagings(self) -> list[_Averaging]:
-        return [_Averaging(cluster) for cluster in self.clusters]
+    def _averagings(self) -> tuple[UIntArray, FloatArray]:
+        groups, shares = zip(*map(_averaging, self.clusters), strict=True)
+        return np.array(groups, np.uint32), np.array(shares, np.float32)
 
     @cached_property
     def _state_offsets(self) -> FloatArray:
         return np.asarray(self.offsets[pair_states(len(self.offsets))[0]].sum(axis=1), np.float32)
 
-    def _parts(self, log_likelihoods: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        logs = log_likelihoods.astype(np.float32).clip(_LEAST_LOG_LIKELIHOOD)
-        likelihoods = np.exp(logs)
-        continents, regions = (each.log_means(likelihoods) for each in self._averagings)
-        within = np.exp(_WITHIN_POWER * (logs - regions)) / _WITHIN_POWER
-        return continents, regions - continents, within
+    def _add(self, log_likelihoods: FloatArray, weights: FloatArray, out: FloatArray) -> None:
+        bits = np.ascontiguousarray(log_likelihoods, np.float16).view(np.uint16)
+        _add_parts(bits, _powers(), *self._averagings, weights.astype(np.float32), out)
 
     def scores(self, log_likelihoods: FloatArray) -> FloatArray:
         """The weighted log-likelihoods of one person, shape (groups, states). The best is zero."""
-        parts = zip(self.weights.tolist(), self._parts(log_likelihoods), strict=True)
-        scores = sum((weight * part for weight, part in parts), self._state_offsets)
-        return np.asarray(scores - scores.max(axis=1, keepdims=True))
+        scores = np.tile(self._state_offsets, (len(log_likelihoods), 1))
+        self._add(log_likelihoods, self.weights[None], scores[None])
+        scores -= scores.max(axis=1, keepdims=True)
+        return scores
 
     @classmethod
     def fit(
@@ -117,7 +155,7 @@ class Weighting:
         person, stretch = person[::step], stretch[::step]
         summed = np.zeros((parts, len(person), len(pairs)), np.float32)
         for window in range(length):
-            summed += plain._parts(log_likelihoods[person, stretch * length + window])
+            plain._add(log_likelihoods[person, stretch * length + window], np.eye(parts), summed)
         copies = np.eye(count)[pairs].sum(axis=1) * offsets
         weights, biases = _regress(summed, copies, states[person, stretch, 0].astype(int))
         means = [(np.bincount(each, biases) / np.bincount(each))[each] for each in clusters]

@@ -1,19 +1,30 @@
 """One window's annotated graph: how it is trained, and what it says about a genotype."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from laibench.core.arrays import BoolArray, FloatArray, IntArray
-from laibench.methods.arches.graph import Graph, build_graph
-from laibench.methods.arches.haplotype_hmm import Workspace, annotate, likelihoods, sample_phase
+from laibench.core.arrays import BoolArray, FloatArray, IntArray, slices
+from laibench.methods.arches.annotation import Annotation
+from laibench.methods.arches.detours import annotate_by_detours
+from laibench.methods.arches.draws import Draws
+from laibench.methods.arches.graph import Graph, Steps
+from laibench.methods.arches.haplotype_hmm import (
+    Ratios,
+    annotate,
+    likelihoods,
+    sample_phase,
+    workspace,
+)
+from laibench.methods.arches.merging import build_graph
 from laibench.methods.arches.references import References
 from laibench.methods.arches.settings import ArchesSettings
-from laibench.methods.simd import LANES, padded
+from laibench.methods.simd import padded
 
 _PHASING_ROUNDS = 6
-_LARGEST_RATIO = np.finfo(np.float16).max
+_DRAWS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -22,81 +33,79 @@ class WindowModel:
     settings: ArchesSettings
 
     @cached_property
-    def _hmm(self) -> tuple[IntArray, IntArray, FloatArray]:
-        return (
-            self.graph.levels,
-            self.graph.child,
-            self.graph.edge_chances(self.settings.edge_error),
-        )
+    def steps(self) -> Steps:
+        return self.graph.steps(self.settings.edge_error)
 
-    @cached_property
-    def _work(self) -> Workspace:
-        return Workspace.for_graph(self.graph.levels)
+    def visits(
+        self, annotators: Iterable[References], groups: int, rng: np.random.Generator
+    ) -> FloatArray:
+        """Each group's expected haplotypes in each chain, shape (groups, chains)."""
+        settings, visits = self.settings, np.zeros((groups, len(self.steps.lengths)))
+        each, trim = settings.draws if settings.hidden else 1, settings.annotation_trim
+        for alleles, group in annotators:
+            for some in slices(len(group), max(_DRAWS_AT_ONCE // each, 1)):
+                given = self.steps.nodes, alleles[some], group[some]
+                draws = Draws.of(alleles[some], each, settings.hidden, rng)
+                if alleles.shape[1] == 1:
+                    annotate_by_detours(*given, draws, trim, visits)
+                    draws = draws.left()
+                if len(draws.genotype):
+                    annotate(*given, draws, trim, visits, workspace(alleles.shape[2]))
+        return np.divide(visits, self.steps.lengths, dtype=np.float32)
 
-    def visits(self, references: References, groups: int, rng: np.random.Generator) -> FloatArray:
-        """Each group's expected haplotypes in each node, shape (groups, nodes - 1)."""
-        settings, genotypes = self.settings, references.genotypes
-        visits = np.zeros((groups, len(self.graph.child) - 1))
-        draws = settings.draws if settings.hidden else 1
-        as_bytes = (
-            genotypes.reshape(-1, 2 * genotypes.shape[2]).view(f"S{2 * genotypes.shape[2]}").ravel()
-        )
-        order, kind = np.argsort(as_bytes), 2 * references.group + references.haploid
-        for each in np.unique(kind).tolist():
-            rows, state = order[kind[order] == each], rng.integers(2**63, dtype=np.uint64)
-            annotate(
-                *self._hmm,
-                genotypes[rows],
-                each % 2 == 1,
-                draws,
-                settings.hidden,
-                state,
-                settings.annotation_trim,
-                self._work,
-                visits[each // 2],
-            )
-        return visits
-
-    def ratios(self, visits: FloatArray) -> FloatArray:
-        """P(u|p) / P(u), shape (nodes - 1, K): equation 1, shrunk toward the graph's own P(u)."""
-        haplotypes = visits[:, : self.graph.levels[2] - 1].sum(axis=1, keepdims=True)
-        annotation = visits / np.maximum(haplotypes, 1e-9) / self.graph.frequencies()
-        kept = (1 - self.settings.shrinkage) * (haplotypes > 0)
-        return np.asarray(
-            (kept * annotation + 1 - kept).clip(0, _LARGEST_RATIO).T, np.float16, order="C"
-        )
-
-    def _likelihoods(self, ratios: FloatArray, genotypes: IntArray, haploid: bool) -> FloatArray:
-        count = ratios.shape[1]
-        called = (genotypes[:, : 1 if haploid else 2] >= 0).any(axis=(1, 2))
-        found = np.zeros((called.sum(), 1 if haploid else count, padded(count)), np.float32)
-        likelihoods(
-            *self._hmm,
-            ratios.view(np.uint16),
-            genotypes[called],
-            haploid,
-            self.settings.trim,
-            self._work,
-            found.reshape(*found.shape[:2], padded(count) // LANES, LANES),
-        )
-        everybody = np.ones((len(genotypes), found.shape[1], count), np.float32)
-        everybody[called] = found[..., :count] + 1e-30
-        return everybody
-
-    def pair_log_likelihoods(self, ratios: FloatArray, genotypes: IntArray) -> FloatArray:
-        """log P(t|p,q) / P(t) of genotypes (people, 2, sites), for each pair with p ≤ q."""
-        ordered = self._likelihoods(ratios, genotypes, False)
-        p, q = np.triu_indices(ordered.shape[1])
-        return np.asarray(np.log((ordered[:, p, q] + ordered[:, q, p]) / 2))
-
-    def haplotype_log_likelihoods(self, ratios: FloatArray, genotypes: IntArray) -> FloatArray:
-        """log P(h|p) / P(h) of each haplotype of phased genotypes, shape (people, 2, K)."""
-        haplotypes = genotypes.reshape(2 * len(genotypes), 1, -1)
-        return np.log(self._likelihoods(ratios, haplotypes, True)).reshape(len(genotypes), 2, -1)
+    def annotation(self, visits: FloatArray) -> Annotation:
+        """P(u|p) / P(u) from each population's `visits`: equation 1, shrunk toward P(u)."""
+        haplotypes = visits[:, :1]
+        kept = np.float32(1 - self.settings.shrinkage) * (haplotypes > 0)
+        shares = visits * (kept / np.maximum(haplotypes, 1e-9))
+        return Annotation.of((shares / self.steps.frequencies.astype(np.float32) + (1 - kept)).T)
 
     def sampled_phase(self, genotypes: IntArray, rng: np.random.Generator) -> IntArray:
-        uniform = rng.random(genotypes[:, 0].shape)
-        return sample_phase(*self._hmm, genotypes, uniform, self.settings.trim, self._work)
+        uniform, work = rng.random(genotypes.shape), workspace(genotypes.shape[2])
+        return sample_phase(self.steps.nodes, genotypes, uniform, self.settings.trim, work)
+
+
+@dataclass(frozen=True)
+class AnnotatedWindow:
+    """For one thread at a time."""
+
+    model: WindowModel
+    annotation: Annotation
+    populations: int
+
+    @cached_property
+    def _ratios(self) -> Ratios:
+        visited, codes, _ = self.annotation
+        before = np.zeros(visited.size + 1, np.uint32)
+        np.cumsum(np.bitwise_count(visited), dtype=np.uint32, out=before[1:])
+        return Ratios(
+            visited,
+            codes,
+            self.annotation.values,
+            before[:: visited.shape[1]].copy(),
+            np.zeros(len(visited) + 1, np.uint32),
+            np.empty((len(visited) + 1, padded(self.populations)), np.float32),
+        )
+
+    def _log_likelihoods(self, alleles: IntArray) -> FloatArray:
+        """Of haploids (rows, 1, sites) or diploids (rows, 2, sites). Without data they are 0."""
+        count, called = self.populations, alleles.max(axis=(1, 2)) >= 0
+        columns = count if alleles.shape[1] == 1 else count * (count + 1) // 2
+        found, work = np.empty((called.sum(), columns), np.float32), workspace(alleles.shape[2])
+        steps, trim = self.model.steps.nodes, self.model.settings.trim
+        likelihoods(steps, self._ratios, count, alleles[called], trim, work, found)
+        everybody = np.zeros((len(alleles), columns), np.float32)
+        everybody[called] = np.log(found + 1e-30)
+        return everybody
+
+    def pair_log_likelihoods(self, genotypes: IntArray) -> FloatArray:
+        """log P(t|p,q) / P(t) of genotypes (people, 2, sites), for each pair with p ≤ q."""
+        return self._log_likelihoods(genotypes)
+
+    def haplotype_log_likelihoods(self, genotypes: IntArray) -> FloatArray:
+        """log P(h|p) / P(h) of each haplotype of phased genotypes, shape (people, 2, K)."""
+        haplotypes = genotypes.reshape(2 * len(genotypes), 1, -1)
+        return self._log_likelihoods(haplotypes).reshape(len(genotypes), 2, -1)
 
 
 def fit_window_model(

@@ -44,9 +44,9 @@ FAULTS = {
         patch.object(smoothing, "_SWITCH_BOUNDS", (1e-6, 1e-6)),
     ),
     "painting is a window out of place": ("painter", after(painter, "paint", shifted_a_window)),
-    "annotations are off by one node": (
+    "annotations are off by one chain of nodes": (
         "arches",
-        after(WindowModel, "ratios", lambda ratios: np.roll(ratios, 1, axis=0)),
+        after(WindowModel, "visits", lambda visits: np.c_[visits[:, :2], visits[:, 1:-1]]),
     ),
 }
 

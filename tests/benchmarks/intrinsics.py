@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.svm import SVC
 
 from laibench.core.genotypes import pack
-from laibench.methods import pair_hmm_kernels
+from laibench.methods import pair_hmm_kernels, simd
 from laibench.methods.arches import haplotype_hmm
-from laibench.methods.arches.graph import build_graph
+from laibench.methods.arches.draws import Draws
+from laibench.methods.arches.merging import build_graph
 from laibench.methods.composition.classifier import fit_classifiers
 from laibench.methods.composition.string_kernel import References
 from laibench.methods.simd import LANES, empty_lanes, padded
@@ -24,22 +25,34 @@ from tests.toys import drifted_haplotypes
 FITS = 6
 
 
-def without_intrinsics(module):
+def without_intrinsics(module, counts_references):
     """The module compiled again with one lane, which is a plain float32."""
     plain = numba.njit(**jit._OPTIONS | {"cache": False})
+    inlined = numba.njit(
+        **jit._OPTIONS | {"cache": False}, forceinline=True, _nrt=counts_references
+    )
     names = {
         "LANES": 1,
         "lanes": plain(lambda array: array.reshape(array.shape[:-1])),
+        "QUAD": 1,
+        "quads": numba.njit(inline="always")(lambda array: array),
         "splat": np.float32,
+        "splat_quad": np.float32,
+        "prefetch": simd.prefetch,
         "lane_sum": np.float32,
         "any_above": plain(lambda value, limit: value > limit),
         "clamp": plain(lambda value, low, high: min(max(value, low), high)),
         "kernel": plain,
-        "inlined": numba.njit(**jit._OPTIONS | {"cache": False}, forceinline=True),
+        "inlined": inlined,
         "next_random": jit.next_random,
         "__name__": __name__,
     }
-    exec(re.sub(r"from laibench\.\w+\.(simd|jit) import .*", "", inspect.getsource(module)), names)
+    exec(
+        re.sub(
+            r"from laibench\.\w+\.(simd|jit) import (\([^)]*\)|.*)", "", inspect.getsource(module)
+        ),
+        names,
+    )
     return SimpleNamespace(**names)
 
 
@@ -59,13 +72,17 @@ def pair_hmm(module, populations):
 
 
 def annotation(module, haplotypes):
-    graph = build_graph(haplotypes[:, :80], 0.75, 0)
-    hmm = graph.levels, graph.child, graph.edge_chances(0.002)
+    steps = build_graph(haplotypes[:, :80], 0.75, 0).steps(0.002).nodes
     people = np.ascontiguousarray(haplotypes[:200, :80].reshape(-1, 2, 80))
-    work, visits = module.Workspace.for_graph(graph.levels), np.zeros(len(graph.child))
-    return nanoseconds(
-        module.annotate, *hmm, people, False, LANES, 0.2, np.uint64(1), 0.01, work, visits
-    )
+    draws, work = Draws.of(people, 16, 0.2, np.random.default_rng(0)), module.workspace(80)
+    if module.QUAD == 1:  # A row for each draw, and no axis of lanes.
+        hidden = draws.hidden[:, None] >> np.arange(simd.QUAD, dtype=np.uint8)[:, None] & 1
+        draws = Draws(
+            draws.genotype.repeat(simd.QUAD), hidden.reshape(-1, 80), draws.shares.ravel()
+        )
+        work = module.Workspace(*map(np.squeeze, work))
+    groups, visits = np.zeros(len(people), int), np.zeros((1, len(steps)))
+    return nanoseconds(module.annotate, steps, people, groups, draws, 0.01, visits, work)
 
 
 def lead_over_libsvm(haplotypes):
@@ -85,7 +102,10 @@ def lead_over_libsvm(haplotypes):
 def main(scratch):
     rng = np.random.default_rng(0)
     haplotypes = drifted_haplotypes(rng, 1600, np.full(120, 0.3)).astype(np.int8)
-    plain = {module: without_intrinsics(module) for module in (pair_hmm_kernels, haplotype_hmm)}
+    plain = {
+        pair_hmm_kernels: without_intrinsics(pair_hmm_kernels, True),
+        haplotype_hmm: without_intrinsics(haplotype_hmm, False),
+    }
     header("work", "times faster than plain numba", "than libsvm")
     with using_jobs(1):
         for name, module, measure, argument in (

@@ -6,14 +6,13 @@ import numpy as np
 
 from laibench.core.genotypes import Genotypes, pack
 from laibench.core.windows import Windows
-from laibench.methods.arches.graph import build_graph
-from laibench.methods.arches.references import References
-from laibench.methods.arches.settings import ArchesSettings
-from laibench.methods.arches.window_model import WindowModel
+from laibench.methods.arches.draws import Draws
+from laibench.methods.arches.haplotype_hmm import annotate, graph_forward_backward, workspace
+from laibench.methods.arches.merging import build_graph
 from laibench.methods.composition import string_kernel
 from laibench.methods.copying import Blocks, Donors, copying_log_likelihoods
 from laibench.methods.pair_hmm import Smoother, Transitions
-from laibench.methods.simd import LANES, empty_lanes, lanes, splat
+from laibench.methods.simd import LANES, QUAD, empty_lanes, lanes, splat
 from laibench.runtime.jit import kernel
 from laibench.runtime.parallel import using_jobs
 from tests.benchmarks.timing import header, row
@@ -86,20 +85,27 @@ def main(scratch):
         2,
         {},
     )
-    model = WindowModel(
-        build_graph(haplotypes[:, :80], 1, 0), ArchesSettings(preset="paper", draws=LANES)
-    )
-    person = References(
-        haplotypes[:2, :80][None].repeat(500, axis=0), np.zeros(500, bool), np.zeros(500, int)
-    )
-    model.visits(person, 1, rng)
-    report(
-        "graph forward-backward",
-        "a draw and state",
-        24,
-        500 * LANES * int(model._work.bounds[-1]),
-        model.visits,
-        person,
-        1,
-        rng,
-    )
+    graph_kernels(report, rng)
+
+
+def graph_kernels(report, rng):
+    """On mosaics of a few founders, as real haplotypes are."""
+    founders = drifted_haplotypes(rng, 40, np.full(80, 0.3)).astype(np.int8)
+    copied = (rng.random((3328, 80)) < 0.03).cumsum(axis=1) * 7 + rng.integers(40, size=(3328, 1))
+    haplotypes = founders[copied % 40, np.arange(80)]
+    steps, work = build_graph(haplotypes[128:], 1, 0).steps(0.002).nodes, workspace(80)
+    people = haplotypes[:128].reshape(64, 2, 80)
+    for name, hiding in ("complete", 0), ("a fifth hidden", 0.2):
+        draws, visits = Draws.of(people, QUAD, hiding, rng), np.zeros((1, len(steps)))
+        states = 0
+        for person in range(len(people)):
+            alone = Draws(*(values[person : person + 1] for values in draws))
+            annotate(steps, people, np.zeros(64, int), alone, 0.01, visits, work)
+            states += graph_forward_backward(steps, 1, (2, 80), 0.01, work)[1]
+        report(
+            f"graph forward-backward, {name}",
+            "a draw and state",
+            24,
+            QUAD * states,
+            *(annotate, steps, people, np.zeros(64, int), draws, 0.01, visits, work),
+        )

@@ -31,6 +31,20 @@ def clusters_by_level(haplotypes, scale, shift):
     return levels
 
 
+def edge_chances(graph, error):
+    """ρ(u, a), with `error` for an allele that no haplotype took."""
+    shares = graph.counts / graph.counts.sum(axis=1, keepdims=True)
+    return np.where(shares == 0, error, np.where(shares == 1, 1 - error, shares))
+
+
+def ratios(annotation, populations):
+    """Every chain's ratios, shape (chains, populations)."""
+    visited = np.unpackbits(annotation.visited, axis=1, count=populations, bitorder="little")
+    codes = np.zeros(visited.shape, int)
+    codes[visited == 1] = annotation.codes[1:]
+    return annotation.values[codes].astype(float)
+
+
 def walk(graph, chance, haplotype):
     """A haplotype's probability, and its node at each level after the first, counted from 0."""
     node, probability, path = 0, 1.0, []
@@ -71,11 +85,11 @@ def visits(graph, chance, genotype, haploid=False):
     return expected
 
 
-def visits_over_masks(graph, chance, genotype, hidden):
+def visits_over_masks(graph, chance, genotype, hidden, haploid=False):
     """What annotation's draws estimate."""
     return sum(
         np.prod(np.where(mask, hidden, 1 - hidden))
-        * visits(graph, chance, np.where(mask, -1, genotype))
+        * visits(graph, chance, np.where(mask, -1, genotype), haploid)
         for mask in product((False, True), repeat=genotype.shape[1])
     )
 
