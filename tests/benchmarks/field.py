@@ -1,9 +1,18 @@
-"""The three methods on the everyday jobs, and painter beside FLARE if that is installed."""
+"""The three methods on the everyday jobs, and painter beside FLARE if that is installed.
 
+FLARE is most of the cost. To halve it: python -m tests.benchmarks.field --flare-once
+"""
+
+import argparse
+import os
+import tempfile
+from itertools import islice
+from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from laibench import api
 from laibench.formats.dataset import write_dataset
@@ -12,7 +21,7 @@ from laibench.methods.external.tool import plain_labels
 from laibench.methods.registry import find_method
 from laibench.panels.loading import PanelRequest, load_panel
 from laibench.runtime.parallel import using_jobs
-from tests.benchmarks.peers import installed
+from tests.benchmarks.peers import infer, installed, train
 from tests.benchmarks.timing import METHODS, SHARED, header, of_call, row
 
 JOBS = sorted((SHARED / "benchmarks/field").iterdir())
@@ -48,13 +57,12 @@ def judged(job, truth, calls, seconds):
 
 
 def run_ours(method, job, scratch):
-    """One outcome for each phase."""
-    model, training = of_call(api.train, method, **{key: job / name for key, name in FILES.items()})
+    """One outcome for each phase, through the command line."""
+    training = train(method, job, model := scratch / "model")
     for query in PHASES.values():
         out = scratch / method / job.name / query
-        found, calling = of_call(api.infer, model, query=job / query, out=out, report=False)
-        outcome = judged(job, job / "truth.tsv", out, training + calling)
-        yield outcome._replace(flagged=np.count_nonzero(found.people["flag"] != ""))
+        outcome = judged(job, job / "truth.tsv", out, training + infer(model, job / query, out)[1])
+        yield outcome._replace(flagged=pd.read_table(out / "people.tsv")["flag"].count())
 
 
 def run_flare(job, scratch):
@@ -85,10 +93,11 @@ def print_ours(results):
             f"{100 * each.concordance:.1f} ({100 * each.least_called:.0f})" for each in outcomes
         ]
         row(f"`{job.name}`", *cells, outcomes[0].flagged)
+    row("CPU s", *(sum(each[0].seconds for each in results[m].values()) for m in METHODS), "")
 
 
 def print_beside_flare(painter, flare):
-    for number, phase in enumerate(PHASES):
+    for number, phase in enumerate([*PHASES][: len(flare[JOBS[0].name])]):
         header(phase, "painter", "FLARE", "dosage r², both", "calibration error, both")
         pairs = {job.name: (painter[job.name][number], flare[job.name][number]) for job in JOBS}
         for name, pair in pairs.items():
@@ -106,13 +115,26 @@ def print_beside_flare(painter, flare):
         print(f"They took {ours:.0f} and {theirs:.0f} CPU seconds.")
 
 
-def main(scratch):
+def main(scratch, flare_phases=None):
     with using_jobs(1):
+        for method in METHODS:  # So that the compiled code is cached.
+            next(run_ours(method, JOBS[0], scratch))
         results = {
             method: {job.name: [*run_ours(method, job, scratch)] for job in JOBS}
             for method in METHODS
         }
         print_ours(results)
+        header("painter, true phase", "concordance", "dosage r²", "calibration error")
+        for name, (_, exact) in results["painter"].items():
+            row(f"`{name}`", 100 * exact.concordance, *(f"{value:.3f}" for value in exact[1:3]))
         for _ in installed(["flare"]):
-            flare = {job.name: [*run_flare(job, scratch)] for job in JOBS}
+            flare = {job.name: [*islice(run_flare(job, scratch), flare_phases)] for job in JOBS}
             print_beside_flare(results["painter"], flare)
+
+
+if __name__ == "__main__":
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--flare-once", action="store_true", help="not on the true phase too")
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder), 1 if parser.parse_args().flare_once else None)
