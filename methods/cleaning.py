@@ -17,11 +17,13 @@ from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
 from laibench.core.sex import diploid_panel
 from laibench.core.windows import Windows
-from laibench.methods.copying import Donors, copying_log_likelihoods, places, with_stray_tracts
+from laibench.methods.copying import Donors, copying_log_likelihoods, places
 from laibench.methods.folds import panel_folds
 from laibench.methods.imputation import completed
 from laibench.methods.pair_hmm import LEAST_PRIOR, Smoother, Transitions, in_batches, in_lanes
 from laibench.methods.phasing.people import phased_together
+from laibench.methods.stray_tracts import with_stray_tracts
+from laibench.methods.thinning import best_sites, on_all_sites
 from laibench.methods.window_length import genetic_windows
 
 # Populations closer than this are neighbours, and a tract of one is never foreign in the other.
@@ -38,14 +40,6 @@ _WINDOW_CM, _JUMPS_PER_CM, _TEMPERING = 0.4, 5, 0.6
 # The search is for admixture of about this age, in generations. Far older is the population's own.
 _GENERATIONS, _SWITCH = 10, 0.02
 _FIRST_FOREIGN_SHARE = 0.05
-
-
-def _telling_sites(panel: Panel) -> IntArray:
-    """The site whose frequencies differ most in each short run, where sites are dense."""
-    sites = panel.genotypes.sites
-    run = int(np.ceil(len(sites) / max(_SITES_PER_CM * sites.lengths_cm[0], _SITES_PER_CM)))
-    spread = np.pad(allele_frequencies(panel).var(axis=0), (0, -len(sites) % run))
-    return np.asarray(spread.reshape(-1, run).argmax(axis=1) + np.arange(0, len(sites), run))
 
 
 def _ancestry(
@@ -130,7 +124,7 @@ def cleaned(panel: Panel, seed: int) -> tuple[Panel, FloatArray]:
     if not distant.any():
         return panel, np.zeros(len(panel.population))
     rng, genotypes = random_stream(seed, "cleaning"), phased_together(panel.genotypes)
-    telling = _telling_sites(panel)
+    telling = best_sites(genotypes.sites, allele_frequencies(panel).var(axis=0), _SITES_PER_CM)
     original = completed(genotypes.take_sites(telling))
     windows, group = genetic_windows(original.sites, _WINDOW_CM), group_of[panel.population]
     order = rng.permutation(len(group))
@@ -173,6 +167,8 @@ def cleaned(panel: Panel, seed: int) -> tuple[Panel, FloatArray]:
             for number in np.unique(group[admixed]):
                 people = np.flatnonzero(admixed & (group == number))
                 chances[people] = search(people, donors)
-        clean = _recombined(genotypes, stand_ins(), np.append(0, telling[windows.starts[1:]]))
+        clean = _recombined(
+            genotypes, stand_ins(), on_all_sites(windows, telling, genotypes.sites).starts
+        )
         panel = replace(panel, genotypes=replace(clean, phased=panel.genotypes.phased))
     return panel, (chances > 0.5).mean(axis=1) @ windows.shares

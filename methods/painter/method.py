@@ -6,7 +6,6 @@ from laibench.core.arrays import Arrays
 from laibench.core.calls import Calls
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
-from laibench.core.windows import Windows
 from laibench.methods.painter.painting import donor_arrays, fitting_window_cm, paint
 from laibench.methods.painter.recruiting import choose_recruits, foreign_tracts
 from laibench.methods.painter.recruits import recruit_arrays, without_foreign_tracts
@@ -18,15 +17,13 @@ from laibench.methods.protocol import Layout, Method, Trained, TrainingData
 from laibench.methods.window_length import genetic_windows
 
 
-def _with_recruits(
-    data: TrainingData, windows: Windows, settings: PainterSettings
-) -> tuple[Panel, Arrays]:
+def _with_recruits(data: TrainingData, settings: PainterSettings) -> tuple[Panel, Arrays]:
     """One chromosome's references and then its recruits, and what the model keeps of the latter."""
     panel, survey = data.panel, data.survey
     if data.unlabelled is None or not len(survey.get("recruits", ())):
         return panel, {}
     people = data.unlabelled.take_people(survey["recruits"])
-    foreign = foreign_tracts(survey, panel, people, windows, settings)
+    foreign, windows = foreign_tracts(survey, panel, people, settings)
     donors = without_foreign_tracts(people, foreign, windows, panel)
     population = np.concatenate([panel.population, survey["population"]])
     return (
@@ -50,12 +47,12 @@ class Painter(Method[PainterSettings]):
         survey = {"window_cm": np.array([window_cm]), "bred_on": np.array(bred_on)}
         if data.unlabelled is None or not settings.recruit:
             return survey
-        return survey | choose_recruits(panel, data.unlabelled, tilings, settings, seed)
+        return survey | choose_recruits(panel, data.unlabelled, len(bred_on), settings, seed)
 
     def train(self, data: TrainingData, settings: PainterSettings, seed: int) -> list[Trained]:
         sites, labelled = data.panel.genotypes.sites, len(data.panel.population)
         windows = genetic_windows(sites, data.survey["window_cm"][0])
-        donors, of_recruits = _with_recruits(data, windows, settings)
+        donors, of_recruits = _with_recruits(data, settings)
         held_out = {}
         if sites.chromosomes[0] in data.survey["bred_on"]:
             held_out = painted_bred_people(donors, labelled, windows, settings, seed)

@@ -46,7 +46,7 @@ def donor_arrays(
 def paint_roughly(
     stored: Arrays, windows: Windows, query: Genotypes, settings: PainterSettings
 ) -> Arrays:
-    """As `paint` at a fifth of the cost: one filter in one direction, for sums over long tracts."""
+    """As `paint` at far less cost: one filter in one direction, for sums over long tracts."""
     donors = Donors(stored["donors"], stored["bounds"])
     logs = copying_log_likelihoods(donors, windows, query, settings.jump_rate, {}, both_ways=False)
     return {"slow": logs, "called": called_shares(query, windows, least=0)}

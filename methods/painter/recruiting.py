@@ -5,18 +5,20 @@ chromosomes, and their fit there is used on all the others.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, dataclass
+from typing import Self
 
 import numpy as np
 
 from laibench.core.arrays import Array, Arrays, BoolArray, IntArray, slices
+from laibench.core.fst import allele_frequencies
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
 from laibench.core.seeds import random_stream
 from laibench.core.windows import Windows
 from laibench.methods.painter.long_tracts import fit_for_long_tracts
 from laibench.methods.painter.painting import donor_arrays, paint_roughly
-from laibench.methods.painter.rehearsal import bred_chromosomes, painted_bred_people
+from laibench.methods.painter.rehearsal import painted_bred_people
 from laibench.methods.painter.scorer import Scorer, features_of
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.painter.smoothing import (
@@ -27,13 +29,32 @@ from laibench.methods.painter.smoothing import (
 )
 from laibench.methods.pair_hmm import Smoother, Transitions, in_batches
 from laibench.methods.protocol import join_windows
+from laibench.methods.thinning import best_sites, on_all_sites
+from laibench.methods.window_length import genetic_windows
 from laibench.runtime.progress import progress_bar
 
 _CANDIDATES_PER_REFERENCE = 2
 _RECRUIT_SHARE = 0.8
-_PEOPLE_AT_ONCE = 128
+_PEOPLE_AT_ONCE = 256
+_SITES_PER_CM, _WINDOW_CM = 60, 0.8
 # Most unlabelled people are unadmixed, but a cohort may be admixed in the last twenty generations.
 _HISTORY, _EM_STEPS, _TEMPERING = History(2, (0.5, 20), 0.3), 2, 0.85
+
+
+@dataclass(frozen=True)
+class _Thinned:
+    """One chromosome of a panel at the sites that are `kept`, and its windows there."""
+
+    kept: IntArray
+    panel: Panel
+    windows: Windows
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        frequency = allele_frequencies(panel).mean(axis=0)
+        kept = best_sites(panel.genotypes.sites, frequency * (1 - frequency), _SITES_PER_CM)
+        thinned = panel.take_sites(kept)
+        return cls(kept, thinned, genetic_windows(thinned.genotypes.sites, _WINDOW_CM))
 
 
 def _without_discriminant(settings: PainterSettings) -> PainterSettings:
@@ -41,9 +62,8 @@ def _without_discriminant(settings: PainterSettings) -> PainterSettings:
 
 
 def _ancestry(
-    panel: Panel,
+    chromosomes: Sequence[_Thinned],
     people: Genotypes,
-    tilings: Sequence[Windows],
     scorer: Scorer,
     settings: PainterSettings,
     transitions_of: Callable[[Smoother, IntArray], Transitions],
@@ -52,17 +72,19 @@ def _ancestry(
 
     `transitions_of` is given a smoother and the numbers of its people.
     """
-    opens, labelled = Windows.join(tilings).opens_chromosome, len(panel.population)
+    opens = Windows.join([each.windows for each in chromosomes]).opens_chromosome
     donors = [
-        donor_arrays(panel.chromosome(number), labelled, windows, settings)
-        for number, windows in enumerate(tilings)
+        donor_arrays(each.panel, len(each.panel.population), each.windows, settings)
+        for each in chromosomes
     ]
 
     def on_batch(numbers: IntArray) -> tuple[Array, ...]:
         batch = people.take_people(numbers)
         evidence = join_windows(
-            paint_roughly(donors[number], windows, batch.chromosome(number), settings)
-            for number, windows in enumerate(tilings)
+            paint_roughly(
+                donors[n], each.windows, batch.chromosome(n).take_sites(each.kept), settings
+            )
+            for n, each in enumerate(chromosomes)
         )
 
         def on_lanes(some: slice) -> tuple[Array, ...]:
@@ -91,19 +113,22 @@ def _foreign(best: IntArray, population: IntArray) -> BoolArray:
 def choose_recruits(
     panel: Panel,
     unlabelled: Genotypes,
-    tilings: Sequence[Windows],
+    bred_on: int,
     settings: PainterSettings,
     seed: int,
 ) -> Arrays:
     """The `recruits`, who come out as nearly all of one `population`, and their `foreign_tracts`.
 
-    Also returns what that function needs to find those on other chromosomes.
+    Also returns what that function needs to find those on other chromosomes. People are bred on
+    the first `bred_on` chromosomes.
     """
-    settings, windows = _without_discriminant(settings), Windows.join(tilings)
-    labelled = len(panel.population)
+    settings, labelled = _without_discriminant(settings), len(panel.population)
+    names = panel.genotypes.sites.chromosomes
+    chromosomes = [_Thinned.of(panel.chromosome(number)) for number in range(len(names))]
+    windows = Windows.join([each.windows for each in chromosomes])
     held_out = join_windows(
-        painted_bred_people(panel.chromosome(n), labelled, here, settings, seed, paint_roughly)
-        for n, here in enumerate(tilings[: bred_chromosomes(tilings)])
+        painted_bred_people(each.panel, labelled, each.windows, settings, seed, paint_roughly)
+        for each in chromosomes[:bred_on]
     )
     scorer = fit_for_long_tracts(bred_batches(held_out), np.ones(1, bool), True, windows.mean_cm)
     order = random_stream(seed, "recruits").permutation(len(unlabelled))
@@ -113,7 +138,7 @@ def choose_recruits(
         return fitted_transitions(smoother, _HISTORY, windows.mean_cm / 100, _EM_STEPS, True)
 
     people = unlabelled.take_people(candidates)
-    shares, best, *transitions = _ancestry(panel, people, tilings, scorer, settings, fit)
+    shares, best, *transitions = _ancestry(chromosomes, people, scorer, settings, fit)
     sure = np.flatnonzero(shares.max(axis=1) >= _RECRUIT_SHARE)
     population = shares[sure].argmax(axis=1)
     foreign, sites = _foreign(best[sure], population), windows.sites
@@ -124,18 +149,20 @@ def choose_recruits(
         **scorer.stored("rough"),
         **{
             f"foreign on {name}": foreign[:, sites.chromosome[windows.starts] == number]
-            for number, name in enumerate(sites.chromosomes)
+            for number, name in enumerate(names)
         },
     }
 
 
 def foreign_tracts(
-    chosen: Arrays, panel: Panel, recruits: Genotypes, windows: Windows, settings: PainterSettings
-) -> BoolArray:
-    """Where recruits are foreign to their population on one chromosome: shape (people, windows)."""
-    if (surveyed := chosen.get(f"foreign on {windows.sites.chromosomes[0]}")) is not None:
-        return surveyed
-    fitted = Transitions(chosen["prior"], chosen["leave"], chosen["switch"])
-    scorer, settings = Scorer.restored(chosen, "rough"), _without_discriminant(settings)
-    best = _ancestry(panel, recruits, [windows], scorer, settings, lambda _, n: fitted.take(n))[1]
-    return _foreign(best, chosen["population"])
+    chosen: Arrays, panel: Panel, recruits: Genotypes, settings: PainterSettings
+) -> tuple[BoolArray, Windows]:
+    """Where recruits are foreign to their population on one chromosome, by person and window."""
+    here, sites = _Thinned.of(panel), recruits.sites
+    foreign = chosen.get(f"foreign on {sites.chromosomes[0]}")
+    if foreign is None:
+        fitted = Transitions(chosen["prior"], chosen["leave"], chosen["switch"])
+        scorer, settings = Scorer.restored(chosen, "rough"), _without_discriminant(settings)
+        best = _ancestry([here], recruits, scorer, settings, lambda _, some: fitted.take(some))[1]
+        foreign = _foreign(best, chosen["population"])
+    return foreign, on_all_sites(here.windows, here.kept, sites)

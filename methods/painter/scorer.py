@@ -10,9 +10,10 @@ from typing import Self
 import numpy as np
 
 from laibench.core.arrays import Arrays, BoolArray, FloatArray
-from laibench.methods.copying import subtract_greatest, with_stray_tracts
+from laibench.methods.copying_kernels import subtract_greatest
 from laibench.methods.pair_hmm import in_lanes
 from laibench.methods.simd import LANES, lanes, splat
+from laibench.methods.stray_tracts import with_stray_tracts
 from laibench.runtime.jit import kernel
 
 # No window rules a population out altogether, and products of emissions stay within float32.

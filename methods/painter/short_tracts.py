@@ -7,7 +7,7 @@ import numpy as np
 
 from laibench.core.arrays import BoolArray, FloatArray, IntArray
 from laibench.genetics.pairs import changes_between
-from laibench.methods.copying import subtract_greatest
+from laibench.methods.copying_kernels import subtract_greatest
 from laibench.methods.painter.scorer import Scorer, copying_feature, emissions, whitening
 from laibench.methods.pair_hmm import Smoother, Transitions, in_lanes
 from laibench.methods.simd import LANES, lanes, splat

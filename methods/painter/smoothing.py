@@ -149,9 +149,10 @@ def smooth_people(
         weight = expit(_SLOPE * lead)
         old.smooth(as_old)
         recent.smooth(as_recent)
-        old.pairs[...] += weight.astype(np.float32)[:, None, None, None] * (
-            recent.pairs - old.pairs
-        )
+        # In place, since for a whole genome each can take a gigabyte.
+        recent.pairs[...] -= old.pairs
+        recent.pairs[...] *= weight.astype(np.float32)[:, None, None, None]
+        old.pairs[...] += recent.pairs
         blend = _blend(as_old, as_recent, weight)
         return (
             *decode(old.pairs, by_pair=True),

@@ -7,18 +7,18 @@ from laibench.core.genotypes import Genotypes, pack
 from laibench.core.panel import Panel
 from laibench.core.windows import Windows
 from laibench.methods.copying import (
-    Blocks,
     Donors,
     copying_log_likelihoods,
     places,
-    with_stray_tracts,
 )
+from laibench.methods.copying_kernels import Blocks
 from laibench.methods.imputation import completed, completed_from
 from laibench.methods.model import train_model
 from laibench.methods.painter.discriminant import discriminant_scores, fit_discriminant
 from laibench.methods.painter.painting import fitting_window_cm
 from laibench.methods.painter.settings import PainterSettings
 from laibench.methods.protocol import TrainingData
+from laibench.methods.stray_tracts import with_stray_tracts
 from laibench.methods.window_length import genetic_windows
 from tests.toys import drifted_haplotypes, even_sites, toy
 from tests.twins.copying import allowing_strays, block_log_likelihoods, filled_from_nearest
