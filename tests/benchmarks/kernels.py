@@ -10,7 +10,8 @@ from laibench.methods.arches.draws import Draws
 from laibench.methods.arches.haplotype_hmm import annotate, graph_forward_backward, workspace
 from laibench.methods.arches.merging import build_graph
 from laibench.methods.composition import string_kernel
-from laibench.methods.copying import Blocks, Donors, copying_log_likelihoods
+from laibench.methods.copying import Donors, copying_log_likelihoods
+from laibench.methods.copying_kernels import Blocks
 from laibench.methods.pair_hmm import Smoother, Transitions
 from laibench.methods.simd import LANES, QUAD, empty_lanes, lanes, splat
 from laibench.runtime.jit import kernel
