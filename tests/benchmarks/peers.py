@@ -2,6 +2,7 @@
 
 Each cohort is called on its own, and a cost is that of one cohort: the mean of the three.
 To run a part: python -m tests.benchmarks.peers --set world16 --method flare painter
+With `--latino`, the peers call that cohort alone, which is their cheapest.
 """
 
 import argparse
@@ -74,7 +75,7 @@ class FixedSet:
             sites=self.source / "query.vcf.gz",
         ).people
         means = people.groupby(people["sample"].str.split("_").str[0])["diploid_concordance"].mean()
-        return [f"{100 * means[cohort]:.1f}" for cohort in COHORTS]
+        return [f"{100 * means[cohort]:.1f}" if cohort in means else "" for cohort in COHORTS]
 
 
 def fit_flare(data, **settings):
@@ -98,7 +99,7 @@ def call_cohort(tool, folder, **options):
     return of_call(tool.call, folder, query.sites.chromosomes, settings, 1)
 
 
-def run_peer(name, data):
+def run_peer(name, data, cohorts):
     options, training = {}, None
     if name == "flare":
         options["probs"] = False  # Only its calls are scored, so it is not charged for more.
@@ -106,7 +107,8 @@ def run_peer(name, data):
     # RFMix's search for a weight does not end with 16 populations.
     if name == "rfmix" and len(data.panel.populations) > 8:
         options["crf_weight"] = 3
-    runs = [call_cohort(find_method(name), folder, **options) for folder in data.folders]
+    folders = [folder for folder in data.folders if folder.name in cohorts]
+    runs = [call_cohort(find_method(name), folder, **options) for folder in folders]
     calling = mean(seconds for _, seconds in runs)
     cost = Seconds(calling, None) if training is None else Seconds(training + calling, calling)
     row(name, *data.concordances([calls for calls, _ in runs]), cost.whole, cost.infer or "")
@@ -157,13 +159,13 @@ def installed(peers):
             yield name
 
 
-def main(scratch, sets=SETS, methods=PEERS + METHODS):
+def main(scratch, sets=SETS, methods=PEERS + METHODS, peer_cohorts=COHORTS):
     peers = list(installed(name for name in methods if name in PEERS))
     with using_jobs(1):
         for name in sets:
             data = FixedSet(name, scratch)
             header(name, *COHORTS, "train + infer, CPU s", "infer, CPU s")
-            theirs = {peer: run_peer(peer, data) for peer in peers}
+            theirs = {peer: run_peer(peer, data, peer_cohorts) for peer in peers}
             ours = {method: run_ours(method, data) for method in methods if method in METHODS}
             if ours and theirs:
                 print_ratios(ours, theirs)
@@ -174,6 +176,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", nargs="+", action="extend", choices=SETS)
     parser.add_argument("--method", nargs="+", action="extend", choices=PEERS + METHODS)
+    parser.add_argument("--latino", action="store_true")
     chosen = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), chosen.set or SETS, chosen.method or PEERS + METHODS)
+        methods, cohorts = chosen.method or PEERS + METHODS, COHORTS[: 1 if chosen.latino else None]
+        main(Path(scratch), chosen.set or SETS, methods, cohorts)

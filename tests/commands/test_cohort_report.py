@@ -38,7 +38,7 @@ def model(toy_files):
         labels["region"] = labels["population"].map(PARENTS)
         labels = labels.replace(AWKWARD) if awkward else labels
         return api.train(
-            method, reference=panel.genotypes, labels=labels, map=toy_files / "map.tsv"
+            method, reference=panel.genotypes, labels=labels, map=toy_files / "map.tsv", seed=2
         )
 
     return train

@@ -122,7 +122,8 @@ def test_the_names_in_users_files_never_change():
             "Trained": "windows parameters held_out phasing_references",
             "PanelProfile": "references unlabelled frequencies usual_misfit spread",
             "ModelHeader": (
-                "method settings seed hierarchy windows calibration references preflight profile"
+                "method settings seed hierarchy windows calibration references preflight profile "
+                "foreign_shares"
             ),
         }.items()
     )

@@ -16,7 +16,7 @@ from laibench.panels.loading import preflight_lines
 from laibench.runtime.usage import COSTS
 from laibench.studies.fingerprints import library_versions
 from laibench.studies.imperfect_panels import foreign_origins, panel_notes, without_references
-from laibench.studies.plan import METHOD_STAGES, Plan, ScoredRun
+from laibench.studies.plan import METHOD_STAGES, TRAINING_STAGES, Plan, ScoredRun
 from laibench.studies.scheduler import Runner
 from laibench.studies.stages.scores import scored_fst
 from laibench.studies.study import (
@@ -89,9 +89,7 @@ def _setting_row(study: Study, runner: Runner, runs: list[ScoredRun]) -> dict[st
     tasks = [task for each in runs for task in _method_tasks(runner, each)]
     costs = [runner.outcomes[task.key].costs for task in tasks]
     calling = [
-        runner.outcomes[task.key].costs
-        for task in tasks
-        if task.stage not in ("train", "calibrate")
+        runner.outcomes[task.key].costs for task in tasks if task.stage not in TRAINING_STAGES
     ]
     return {
         "setting": study.setting_name(first.setup, first.condition),
@@ -111,7 +109,8 @@ def runtime_table(runner: Runner, runs: list[ScoredRun]) -> pd.DataFrame:
     method_of = {t.key: each.setup.name for each in runs for t in _method_tasks(runner, each)}
     rows = [
         (
-            method_of.get(key, ""),
+            # The methods share the cleaning.
+            "" if task.stage == "clean" else method_of.get(key, ""),
             task.stage,
             task.label,
             outcome.status == "cached",

@@ -23,7 +23,8 @@ from laibench.studies.study import Condition, MethodSetup, Study, format_keys
 from laibench.studies.tasks import Part
 from laibench.studies.tool_plan import passes_given, tool_calls
 
-METHOD_STAGES = ("train", "calibrate", "evidence", "smooth", "run")
+TRAINING_STAGES = ("clean", "survey", "train", "calibrate")
+METHOD_STAGES = (*TRAINING_STAGES, "evidence", "smooth", "run")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _method_calls(
             {k: v for k, v in setup.swept.items() if k == "preset" or settings.stage_of(k) <= stage}
         )
         return graph.add(
-            "train" if function is methods.survey else function.__name__,
+            function.__name__,
             f"{setup.name} {shown}".strip(),
             function,
             method=locate(setup.method),
@@ -84,7 +85,7 @@ def _method_calls(
         # Every method and setting shares these tasks, and is charged for them.
         cohorts = [
             {
-                "panel": graph.add("train", "clean", methods.clean, panel=c["panel"], seed=seed),
+                "panel": graph.add("clean", "panel", methods.clean, panel=c["panel"], seed=seed),
                 "unlabelled": c["unlabelled"],
             }
             for c in cohorts
