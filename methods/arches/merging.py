@@ -4,6 +4,7 @@ The haplotypes start as a trie. Level by level, nodes whose futures look alike a
 future is a trie too, in which each run of sites without a branch is a single entry.
 """
 
+from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ _WORD = 64
 _RUN = np.dtype(
     [("alleles", "u8"), ("stop", "u4"), ("count", "u4"), ("ref", "u4"), ("alt", "u4")], align=True
 )
-_PAIR = np.dtype([("distance", "f4"), ("kept", "u4"), ("gone", "u4")], align=True)
 _NONE = np.uint32(0)
 # How many sites ahead a sketch looks.
 _SKETCH = 32
@@ -207,28 +207,13 @@ def _merge_equals(
                     cohort[seen[at]] = 2
 
 
-@inlined
-def _take_closest(pairs: Array, listed: int) -> tuple[int, int, int]:
-    """The closest pair, and how many are left once those that hold either node are struck off."""
-    distance, kept, gone = pairs[0].distance, pairs[0].kept, pairs[0].gone
-    for at in range(listed):
-        pair = pairs[at]
-        if pair.distance < distance or (
-            pair.distance == distance and (pair.kept, pair.gone) < (kept, gone)
-        ):
-            distance, kept, gone = pair.distance, pair.kept, pair.gone
-    left = 0
-    for at in range(listed):
-        first, second = pairs[at].kept, pairs[at].gone
-        pairs[left] = pairs[at]
-        left += (first != kept) & (first != gone) & (second != kept) & (second != gone)
-    return kept, gone, left
-
-
-@inlined
-def _copy(source: Array, target: Array) -> None:
-    for at in range(len(source)):
-        target[at] = source[at]
+@kernel
+def _take_closest(pairs: list[Any], changed: UIntArray) -> tuple[Any, Any, Any]:
+    """The closest pair of the heap that was measured since either of its nodes last `changed`."""
+    while True:
+        distance, kept, gone, measured = heappop(pairs)
+        if distance == _APART or measured >= max(changed[kept], changed[gone]):
+            return distance, kept, gone
 
 
 @kernel
@@ -258,23 +243,24 @@ def _merge_level(
                 _sketch(tries, nodes[node], site, sketches, placed)
                 partners[placed] = placed if each == 2 else first
                 placed += 1
-    pairs, listed = np.empty(4 * count, _PAIR), 0
-    first, stop = 0, placed
+    # A heap of (distance, kept, gone, the merges made by then), whose last item ends the work.
+    pairs = [(np.float32(_APART), np.uint32(0), np.uint32(0), np.uint32(0))]
+    first, stop, merges, changed = 0, placed, 0, np.zeros(count, np.uint32)
     while True:
         for at in range(first, stop):
-            if listed + count > len(pairs):
-                full, pairs = pairs, np.empty(2 * len(pairs), _PAIR)
-                _copy(full, pairs)
             node = order[at]
             for near in range(_maybe_near(sketches, at, partners[at], scale, shift, found)):
-                other, pair = order[found[near]], pairs[listed]
+                other = order[found[near]]
                 if other != node:
-                    pair.distance = _distance(tries, nodes[node], nodes[other], site, scale, shift)
-                    pair.kept, pair.gone = min(node, other), max(node, other)
-                    listed += pair.distance < _APART
-        if not listed:
+                    distance = _distance(tries, nodes[node], nodes[other], site, scale, shift)
+                    if distance < _APART:
+                        low, high = min(node, other), max(node, other)
+                        heappush(pairs, (np.float32(distance), low, high, np.uint32(merges)))
+        closest, kept, gone = _take_closest(pairs, changed)
+        if closest == _APART:
             return taker
-        kept, gone, listed = _take_closest(pairs, listed)
+        merges += 1
+        changed[kept] = changed[gone] = merges
         _absorb(tries, nodes[kept], nodes[gone], site)
         first = place[kept]
         _sketch(tries, nodes[kept], site, sketches, first)
