@@ -11,7 +11,7 @@ import numpy as np
 
 from laibench.core.calls import Calls
 from laibench.core.errors import InputError, first_few
-from laibench.core.genotypes import Genotypes
+from laibench.core.genotypes import Genotypes, GenotypesOnDemand
 from laibench.core.settings import plain_keys
 from laibench.core.sites import Sites
 from laibench.core.windows import Windows
@@ -160,7 +160,12 @@ def check_target(path: Path) -> None:
 
 
 def _training(
-    name: str, data: TrainingData, settings: MethodSettings, seed: int, preflight: dict[str, Any]
+    name: str,
+    data: TrainingData,
+    unlabelled: GenotypesOnDemand | None,
+    settings: MethodSettings,
+    seed: int,
+    preflight: dict[str, Any],
 ) -> Iterator[Any]:
     """Yields the parts, lazily, and once they are consumed the header."""
     pipeline, panel = Pipeline.of(name, settings.through(Stage.SMOOTH)), data.panel
@@ -171,6 +176,8 @@ def _training(
 
     def prepared(number: int) -> TrainingData:
         here = data.chromosome(number)
+        if unlabelled is not None:
+            here = replace(here, unlabelled=unlabelled.chromosome(number))
         if not pipeline.cleans:
             return here
         clean, foreign_shares[number] = cleaned(here.panel, seed)
@@ -205,7 +212,7 @@ def _training(
         pipeline.calibrate(windows, panel.hierarchy, held_out, seed),
         panel.genotypes.samples,
         preflight,
-        profile_panel(panel, data.unlabelled),
+        profile_panel(panel, unlabelled or data.unlabelled),
         tuple(foreign_shares.values()),
     )
 
@@ -217,9 +224,13 @@ def train_model(
     seed: int,
     preflight: dict[str, Any] | None = None,
     path: Path | None = None,
+    unlabelled: GenotypesOnDemand | None = None,
 ) -> Model:
-    """With a `path`, each chromosome goes to the file as it is trained and leaves memory."""
-    training = _training(name, data, settings, seed, preflight or {})
+    """With a `path`, each chromosome goes to the file as it is trained and leaves memory.
+
+    `unlabelled` takes the place of those in `data`, and is fetched a chromosome at a time.
+    """
+    training = _training(name, data, unlabelled, settings, seed, preflight or {})
     if path is None:
         parts = list(next(training))
         return Model(next(training), parts)

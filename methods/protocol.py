@@ -124,7 +124,7 @@ class Method(ABC, Generic[S]):
     uses: ClassVar[tuple[str, ...]] = ()
 
     def notes(self, data: TrainingData) -> list[str]:
-        """What users should know about a model trained on `data`."""
+        """What users should know about a model trained on `data`, or on its first chromosome."""
         return []
 
     def survey(self, data: TrainingData, settings: S, seed: int) -> Arrays:

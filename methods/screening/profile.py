@@ -6,7 +6,7 @@ import numpy as np
 
 from laibench.core.arrays import FloatArray
 from laibench.core.fst import allele_frequencies
-from laibench.core.genotypes import Genotypes
+from laibench.core.genotypes import Genotypes, GenotypesOnDemand
 from laibench.core.panel import Panel
 from laibench.core.records import stored_as
 from laibench.core.seeds import random_stream
@@ -34,15 +34,15 @@ class PanelProfile:
     spread: float
 
 
-def frequency_profile(panel: Panel, unlabelled: Genotypes | None = None) -> PanelProfile:
+def frequency_profile(panel: Panel, unlabelled: GenotypesOnDemand | None = None) -> PanelProfile:
     """Enough to find faulty genotypes and kin. The usual misfit is only the theoretical one."""
     markers = choose_markers(panel)
     panel, usual = panel.take_sites(markers), np.ones(len(panel.populations))
-    others = unlabelled and unlabelled.take_sites(markers)
+    others = None if unlabelled is None else unlabelled.take_sites(markers)
     return PanelProfile(panel, others, allele_frequencies(panel), usual, 0.0)
 
 
-def profile_panel(panel: Panel, unlabelled: Genotypes | None = None) -> PanelProfile:
+def profile_panel(panel: Panel, unlabelled: GenotypesOnDemand | None = None) -> PanelProfile:
     """Summarise a panel, and measure how well its own people fit it when they are held out."""
     profile = frequency_profile(panel, unlabelled)
     panel = profile.references

@@ -21,6 +21,7 @@ NAMES = (
     "cores",
     "studies",
     "papers",
+    "training_memory",
     "passes",
     "kernels",
     "intrinsics",

@@ -18,6 +18,8 @@ from laibench.core.windows import Windows
 from laibench.formats.vcf_writer import write_genotypes
 from laibench.genetics.kinship import related_pairs
 from laibench.methods.painter.recruits import own_donors
+from laibench.panels import training_cohort
+from laibench.panels.cohorts import open_cohort
 from tests.toys import even_sites, renamed, toy, toy_study, with_alleles
 
 every_method = pytest.mark.parametrize("method", ["composition", "arches", "painter"])
@@ -130,6 +132,20 @@ def test_references_among_the_unlabelled_are_left_out_under_any_name():
     both = anonymous(Genotypes.join_people([toy().unlabelled, toy().panel.genotypes]))
     kept = train("arches", unlabelled=both).header.profile.unlabelled
     assert set(kept.samples) == set(both.samples[:24])
+
+
+def test_a_cohort_read_in_parts_is_the_cohort_in_name_order(monkeypatch):
+    monkeypatch.setattr(training_cohort, "_PEOPLE_AT_ONCE", 3)
+    people = toy().unlabelled
+    shuffled = people.take_people(np.random.default_rng(0).permutation(len(people)))
+    expected = shuffled.take_people(np.arange(4, len(people))).in_name_order()
+    with open_cohort(shuffled) as opened:
+        cohort = training_cohort.TrainingCohort.of(opened, people.sites)
+        cohort = cohort.in_name_order().without(shuffled.samples[:4])
+        chromosomes = [*map(cohort.chromosome, range(len(cohort.chromosomes)))]
+        for found in cohort.whole(), Genotypes.join_chromosomes(chromosomes):
+            assert found.samples == expected.samples
+            assert np.array_equal(found.alleles(), expected.alleles())
 
 
 def test_a_studys_panel_cannot_be_its_unlabelled_cohort(toy_files, tmp_path):

@@ -1,13 +1,15 @@
 """`laibench train`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from laibench.commands.options import PanelOptions, panel_request
+from laibench.core.arrays import IntArray
 from laibench.core.errors import InputError, check_known, first_few
 from laibench.core.genotypes import Genotypes
 from laibench.core.panel import Panel
@@ -24,11 +26,11 @@ from laibench.methods.phasing.people import (
 from laibench.methods.pipeline import Pipeline
 from laibench.methods.protocol import TrainingData
 from laibench.methods.registry import name_of
-from laibench.methods.screening.training import sound_people
-from laibench.panels.alignment import Alignment
-from laibench.panels.cohorts import GenotypeSource, PathName, open_cohort
-from laibench.panels.leaks import strangers_to, without_duplicates
+from laibench.methods.screening.training import unsound_people
+from laibench.panels.cohorts import Cohort, GenotypeSource, PathName, open_cohort
+from laibench.panels.leaks import known_to, without_duplicates
 from laibench.panels.loading import LabelSource, describe, load_panel, preflight_lines
+from laibench.panels.training_cohort import TrainingCohort
 from laibench.runtime.parallel import using_jobs
 from laibench.runtime.progress import log
 
@@ -45,39 +47,56 @@ def _check_trainable(panel: Panel) -> None:
         )
 
 
-def _on_panel_sites(source: GenotypeSource, panel: Panel) -> Genotypes:
-    sites = panel.genotypes.sites
-    with open_cohort(source, autosomes=sites.chromosomes) as cohort:
-        genotypes = Alignment.of(cohort, sites).fetch_whole()
-    panel = panel.on_chromosomes(genotypes.sites.chromosomes)
-    return sound_people(at_random_phase(genotypes.in_name_order()), panel, cohort.where)
+def _sound_people(cohort: Cohort, panel: Panel) -> TrainingCohort:
+    everybody = TrainingCohort.of(cohort, panel.genotypes.sites).in_name_order()
+    panel = panel.on_chromosomes(everybody.chromosomes)
+    return everybody.without(unsound_people(everybody.batches(), panel, cohort.where))
 
 
 def _partly_labelled(source: GenotypeSource, path: Path, panel: Panel) -> tuple[Genotypes, Tracts]:
     tracts = read_ancestry(path)
     check_known("population", tracts.populations, panel.populations, str(path))
-    everybody = _on_panel_sites(source, panel)
     wanted = set(tracts.samples) - set(panel.genotypes.samples)
-    people = np.flatnonzero([sample in wanted for sample in everybody.samples])
-    if not len(people):
-        raise InputError(
-            f"{path}: it names nobody in the reference VCF who is not already labelled."
-        )
-    return everybody.take_people(people), tracts
+    with open_cohort(source, autosomes=panel.genotypes.sites.chromosomes) as cohort:
+        people = _sound_people(cohort, panel).without(set(cohort.samples) - wanted)
+        if not people:
+            raise InputError(
+                f"{path}: it names nobody in the reference VCF who is not already labelled."
+            )
+        return at_random_phase(people.whole()), tracts
 
 
-def _in_phase(data: TrainingData) -> tuple[TrainingData, list[str]]:
-    """The data with everybody phased, and the preflight's lines on that."""
-    panel, others = data.panel, {"unlabelled": data.unlabelled, "admixed": data.admixed}
-    given = {name: cohort for name, cohort in others.items() if cohort is not None}
+@dataclass(frozen=True)
+class _Unlabelled:
+    """Each chromosome is phased as it is fetched, if there are `references` to phase against."""
+
+    cohort: TrainingCohort
+    references: Genotypes | None
+
+    def chromosome(self, number: int) -> Genotypes:
+        people = at_random_phase(self.cohort.chromosome(number))
+        if self.references is None or people.phased.all():
+            return people
+        return phased_like(people, self.references.chromosome(number))
+
+    def take_sites(self, index: IntArray) -> Genotypes:
+        return at_random_phase(self.cohort.take_sites(index))
+
+
+def _in_phase(
+    data: TrainingData, unlabelled: TrainingCohort | None
+) -> tuple[TrainingData, list[str]]:
+    """The data with everybody phased, and the preflight's lines on that and on the `unlabelled`."""
+    panel = data.panel
     lines = phasing_notes(panel.genotypes.phased, "references", "the others, in rounds")
-    for name, cohort in given.items():
-        lines += phasing_notes(cohort.phased, f"{name} people", "the references")
+    for name, cohort in ("unlabelled", unlabelled), ("admixed", data.admixed):
+        if cohort is not None:
+            lines += phasing_notes(cohort.phased, f"{name} people", "the references")
     for line in lines:
         log.info("%s", line)
     references = phased_together(panel.genotypes)
-    phased: dict[str, Any] = {name: phased_like(each, references) for name, each in given.items()}
-    return replace(data, panel=replace(panel, genotypes=references), **phased), lines
+    admixed = data.admixed and phased_like(data.admixed, references)
+    return replace(data, panel=replace(panel, genotypes=references), admixed=admixed), lines
 
 
 def _log_foreign_shares(model: Model, panel: Panel) -> None:
@@ -161,7 +180,7 @@ def train(
     extras = {"unlabelled": unlabelled, "admixed": admixed, "partly_labelled": partial_labels}
     given = {name: extra for name, extra in extras.items() if extra is not None and extra != ()}
     request = replace(panel_request(reference, labels, options), sites=sites)
-    with using_jobs(jobs):
+    with using_jobs(jobs), ExitStack() as files:
         panel, preflight = load_panel(request)
         panel = replace(panel, genotypes=at_random_phase(panel.genotypes))
         panel = without_duplicates(panel, preflight["genotypes"])
@@ -178,19 +197,27 @@ def train(
             elif partial_labels is not None and name == "partly_labelled":
                 cohorts[name] = _partly_labelled(reference, Path(partial_labels), panel)
             else:
-                cohorts[name] = _on_panel_sites(extra, panel)
-                panel = panel.on_chromosomes(cohorts[name].sites.chromosomes)
+                opened = open_cohort(extra, autosomes=panel.genotypes.sites.chromosomes)
+                cohorts[name] = _sound_people(files.enter_context(opened), panel)
+                panel = panel.on_chromosomes(cohorts[name].chromosomes)
         preflight |= describe(panel)
-        if "unlabelled" in cohorts:
-            cohorts["unlabelled"] = strangers = strangers_to(panel, cohorts["unlabelled"])
+        if "admixed" in cohorts:
+            cohorts["admixed"] = at_random_phase(cohorts["admixed"].whole())
+        if strangers := cohorts.pop("unlabelled", None):
+            strangers = strangers.without(known_to(panel, strangers.batches())) or None
             count = f"{len(strangers or ()):,}"
             log.info("Unlabelled people who are not references or their close kin: %s.", count)
         data = TrainingData(panel, **cohorts)
         if found.needs_phase:
-            data, preflight["phasing"] = _in_phase(data)
-        for note in (notes := found.notes(data)):
+            data, preflight["phasing"] = _in_phase(data, strangers)
+        preflight["notes"] = found.notes(
+            replace(data.chromosome(0), unlabelled=strangers.chromosome(0)) if strangers else data
+        )
+        for note in preflight["notes"]:
             log.info("%s", note)
-        model = train_model(method, data, parsed, seed, preflight | {"notes": notes}, path)
+        references = data.panel.genotypes if found.needs_phase else None
+        on_demand = strangers and _Unlabelled(strangers, references)
+        model = train_model(method, data, parsed, seed, preflight, path, on_demand)
     _log_foreign_shares(model, panel)
     windows = model.layout(range(len(model.parts))).windows
     log.info(

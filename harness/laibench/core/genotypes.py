@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -194,6 +194,14 @@ class Genotypes:
             take_bits(np.hstack([part.alt_bits for part in parts]), real),
             missing,
         )
+
+
+class GenotypesOnDemand(Protocol):
+    """People who need not be in memory, and give the parts that `Genotypes` would."""
+
+    def chromosome(self, number: int) -> Genotypes: ...
+
+    def take_sites(self, index: IntArray) -> Genotypes: ...
 
 
 def require_complete(genotypes: Genotypes, program: str, remedy: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from laibench.core.arrays import Array, BoolArray, IntArray
-from laibench.core.errors import InputError, first_few
+from laibench.core.errors import InputError
 from laibench.core.genotypes import Genotypes, pack, take_bits
 from laibench.core.sex import with_one_x
 from laibench.core.sites import Sites, match_chromosomes
@@ -122,9 +122,9 @@ class Alignment:
     def phased(self) -> BoolArray:
         return self.sexes.phased if self.sexes else self.cohort.phased
 
-    def fetch(self, people: slice | None = None, span: slice | None = None) -> Genotypes:
-        """People on a span of the model's sites, at least one of which they must have."""
-        span = span or slice(0, len(self.sites))
+    def fetch(self, people: slice | None = None, span: slice | IntArray | None = None) -> Genotypes:
+        """People on some of the model's sites, at least one of which they must have."""
+        span = slice(0, len(self.sites)) if span is None else span
         source = self.source[span]
         index, column = np.unique(np.where(source < 0, source.max(), source), return_inverse=True)
         found = self.cohort.fetch(people, index)
@@ -136,20 +136,3 @@ class Alignment:
         people = people or slice(None)
         aligned = Genotypes(self.sites.take(span), found.samples, self.phased[people], alt, missing)
         return with_one_x(aligned, self.sexes.male[people]) if self.sexes else aligned
-
-    def fetch_whole(self) -> Genotypes:
-        """Everybody, for a cohort that must have every autosome. If it lacks X, so does this."""
-        absent = set(self.sites.chromosomes) - {self.sites.chromosomes[c] for c in self.chromosomes}
-        if absent == {"X"}:
-            log.warning(
-                "%s: it lacks X, so X is left out of the references too.", self.cohort.where
-            )
-            return self.fetch().take_sites(
-                self.sites.on_chromosomes([self.sites.chromosomes[c] for c in self.chromosomes])
-            )
-        if absent:
-            raise InputError(
-                f"{self.cohort.where}: it lacks chromosome {first_few(sorted(absent))} of the "
-                "references. Give the same chromosomes for both."
-            )
-        return self.fetch()

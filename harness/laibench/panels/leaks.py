@@ -1,5 +1,7 @@
 """People who would be seen twice in training, found by genotype whatever their names."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from laibench.core.errors import InputError
@@ -22,13 +24,15 @@ def without_duplicates(panel: Panel, where: str) -> Panel:
     return panel.take_people(np.setdiff1d(np.arange(len(samples)), repeats)) if pairs else panel
 
 
-def strangers_to(panel: Panel, cohort: Genotypes) -> Genotypes | None:
-    """The people of `cohort` who are neither in the panel nor close kin of anybody in it.
+def known_to(panel: Panel, batches: Iterable[Genotypes]) -> list[str]:
+    """The people in `batches` who are in the panel, or are close kin of anybody in it.
 
-    Through the others, a method would see the references that it holds out and a study's founders.
+    Through them, a method would see the references that it holds out and a study's founders.
     """
     markers = choose_markers(panel)
-    pairs = KinSearch(panel.take_sites(markers)).close_kin(cohort.take_sites(markers))
-    known = [kin.first for kin in pairs]
-    others = np.setdiff1d(np.arange(len(cohort)), known)
-    return cohort.take_people(others) if len(others) else None
+    search = KinSearch(panel.take_sites(markers))
+    return [
+        batch.samples[kin.first]
+        for batch in batches
+        for kin in search.close_kin(batch.take_sites(markers))
+    ]

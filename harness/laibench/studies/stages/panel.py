@@ -12,12 +12,12 @@ from laibench.core.fst import hudson_fst
 from laibench.core.panel import Panel
 from laibench.genetics.kinship import related_threshold_cm
 from laibench.methods.phasing.people import phased_together, phasing_notes
-from laibench.methods.screening.training import sound_people
-from laibench.panels.alignment import Alignment
+from laibench.methods.screening.training import unsound_people
 from laibench.panels.cohorts import open_cohort
-from laibench.panels.leaks import strangers_to
+from laibench.panels.leaks import known_to
 from laibench.panels.loading import PanelRequest, describe, load_panel
 from laibench.panels.relatives import find_relatives, people_to_drop
+from laibench.panels.training_cohort import TrainingCohort
 
 
 def _without(panel: Panel, dropped: Sequence[str]) -> Panel:
@@ -55,11 +55,13 @@ def read_panel(
     cohort = []
     if unlabelled:
         with open_cohort(unlabelled, autosomes=panel.genotypes.sites.chromosomes) as extra:
-            everybody = Alignment.of(extra, panel.genotypes.sites).fetch_whole()
-        panel, labelled = (p.on_chromosomes(everybody.sites.chromosomes) for p in (panel, labelled))
-        # Anybody in the panel may become a founder, and must not be seen in training.
-        others = strangers_to(labelled, sound_people(everybody, panel, extra.where))
-        if others is None:
+            others = TrainingCohort.of(extra, panel.genotypes.sites)
+            panel, labelled = (p.on_chromosomes(others.chromosomes) for p in (panel, labelled))
+            others = others.without(unsound_people(others.batches(), panel, extra.where))
+            # Anybody in the panel may become a founder, and must not be seen in training.
+            others = others.without(known_to(labelled, others.batches()))
+            cohort = [others.chromosome(n) for n in range(len(others.chromosomes)) if others]
+        if not others:
             raise InputError(
                 f"{extra.where}: by their genotypes, all these unlabelled people are in the panel "
                 "or are close kin of its people. Leave the file out."
@@ -68,7 +70,6 @@ def read_panel(
             f"Unlabelled cohort: {len(others):,} people who are not in the panel or its close kin."
         )
         notes += phasing_notes(others.phased, "unlabelled people", "the references")
-        cohort = [others.chromosome(number) for number in range(len(others.sites.chromosomes))]
     chromosomes = range(len(panel.genotypes.sites.chromosomes))
     return {
         "preflight": preflight | describe(panel) | {"notes": notes},
