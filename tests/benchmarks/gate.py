@@ -8,6 +8,7 @@ import numpy as np
 
 from laibench import api
 from laibench.methods.arches.window_model import WindowModel
+from laibench.methods.composition import classifier
 from laibench.methods.composition import method as composition
 from laibench.methods.painter import method as painter
 from laibench.methods.painter import smoothing
@@ -25,6 +26,11 @@ def shifted_a_window(evidence):
     return evidence | {key: np.roll(evidence[key], 1, axis=1) for key in ("quick", "slow")}
 
 
+def blank_after_six(leaves):
+    leaves[6:] = 0
+    return leaves
+
+
 def end_repeats_the_start(calls):
     calls.best[..., -8:] = calls.best[..., :8]
     return calls
@@ -35,9 +41,9 @@ FAULTS = {
         "composition",
         after(composition.Composition, "smooth", end_repeats_the_start),
     ),
-    "the kernel sees only the first 48 sites": (
+    "the kernel sees only a query's first six leaves": (
         "composition",
-        after(composition, "as_blocks", lambda blocks: blocks * (np.arange(blocks.shape[1]) < 3)),
+        after(classifier, "leaf_alleles", blank_after_six),
     ),
     "switch errors are never expected": (
         "painter",
