@@ -15,17 +15,19 @@ from laibench.runtime.jit import kernel
 # Ties are common where few sites are called. A distance's lowest bits break them by a scrambled
 # donor number, or the first population in the list would fill every gap.
 _TIE_BITS, _SCRAMBLE = 16, 0x9E3779B1
+# A larger cohort is filled in from a part of itself, or the cost would grow as its square.
+_MOST_OWN_DONORS = 8000
 
 
 @kernel
 def copy_from_nearest(
-    words: UIntArray, missing: UIntArray, donors: UIntArray, own_rows: bool
+    words: UIntArray, missing: UIntArray, donors: UIntArray, own_step: int
 ) -> UIntArray:
     """`words` (haplotypes, words of 32 sites) with the missing bits copied from `donors`.
 
     `donors` has shape (words, haplotypes). Each word copies from the donor with the fewest
-    mismatches at called sites, counting the word itself thrice and its two neighbours once. With
-    `own_rows` the haplotypes are the donors, and none copies from itself.
+    mismatches at called sites, counting the word itself thrice and its two neighbours once. Unless
+    `own_step` is 0, every so many of the haplotypes are the donors, and none copies from itself.
     """
     filled = words.copy()
     distance = np.empty(donors.shape[1], np.int32)
@@ -40,18 +42,18 @@ def copy_from_nearest(
                 weight, others = (3 if near == word else 1) << _TIE_BITS, donors[near]
                 for donor in range(len(others)):
                     distance[donor] += weight * bits_set(np.uint32((own ^ others[donor]) & called))
-            if own_rows:
-                distance[haplotype] = 2**30
+            if own_step and haplotype % own_step == 0:
+                distance[haplotype // own_step] = 2**30
             filled[haplotype, word] |= donors[word, distance.argmin()] & missing[haplotype, word]
     return filled
 
 
-def _filled(genotypes: Genotypes, donor_bits: UIntArray, own_rows: bool) -> Genotypes:
+def _filled(genotypes: Genotypes, donor_bits: UIntArray, own_step: int) -> Genotypes:
     words = copy_from_nearest(
         as_words(genotypes.alt_bits, np.uint32),
         as_words(genotypes.missing_or_zeros(), np.uint32),
         np.ascontiguousarray(as_words(donor_bits, np.uint32).T),
-        own_rows,
+        own_step,
     )
     bits = words.view(np.uint8)[:, : genotypes.alt_bits.shape[1]]
     return replace(genotypes, alt_bits=bits, missing_bits=None)
@@ -59,7 +61,7 @@ def _filled(genotypes: Genotypes, donor_bits: UIntArray, own_rows: bool) -> Geno
 
 def completed_from(query: Genotypes, reference_bits: UIntArray) -> Genotypes:
     """One chromosome of `query` with nothing missing."""
-    return query if query.missing_bits is None else _filled(query, reference_bits, False)
+    return query if query.missing_bits is None else _filled(query, reference_bits, 0)
 
 
 def completed(cohort: Genotypes) -> Genotypes:
@@ -72,7 +74,8 @@ def completed(cohort: Genotypes) -> Genotypes:
         alleles = cohort.alleles(span)
         majors.append((alleles == 1).sum(axis=0) > (alleles == 0).sum(axis=0))
     major_bits = pack(np.concatenate(majors)[None])
-    return _filled(cohort, cohort.alt_bits | (cohort.missing_bits & major_bits), True)
+    step = -(-len(cohort.alt_bits) // _MOST_OWN_DONORS)
+    return _filled(cohort, cohort.alt_bits[::step] | cohort.missing_bits[::step] & major_bits, step)
 
 
 def called_shares(query: Genotypes, windows: Windows, least: float = LEAST_CALLED) -> FloatArray:

@@ -80,6 +80,13 @@ def test_a_missing_allele_is_never_read_as_ref():
     assert completed(cohort).alleles().all()
 
 
+def test_a_large_cohort_is_filled_in_from_others_too():
+    alleles = np.repeat([[0, 1] * 20, [1, 0] * 20], 9000, axis=0).astype(np.int8)
+    gapped = np.where(np.arange(18_000)[:, None] % 40 == np.arange(40), -1, alleles)
+    cohort = Genotypes.from_alleles(even_sites(40, 1), ["p"] * 9000, gapped)
+    assert (completed(cohort).alleles() == alleles).mean() > 0.9995
+
+
 @pytest.mark.parametrize(
     ("sites", "cm", "windows"), [(1000, 35, 50), (160, 500, 20), (100, 0, 1), (1, 0, 1)]
 )
