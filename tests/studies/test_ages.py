@@ -35,7 +35,8 @@ def test_each_age_has_its_own_people_in_the_designs_that_list_it(swept):
 
 
 def test_a_method_is_trained_once_for_all_ages(swept):
-    assert (swept[0].runtime["stage"] == "train").sum() == 1
+    stages = swept[0].runtime["stage"].value_counts()
+    assert (stages["survey"], stages["train"], stages["calibrate"]) == (1, 2, 1)
 
 
 def test_the_report_draws_accuracy_against_age_for_those_designs(swept):

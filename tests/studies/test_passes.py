@@ -60,7 +60,7 @@ def test_every_method_calls_all_the_passes_of_a_person(toy_files, tmp_path, monk
     methods = {name: {} for name in ("composition", "arches", "painter")}
     results = api.run(with_passes(toy_files, 3, methods=methods), out=tmp_path, jobs=1)
     assert results.failures.empty
-    assert results.runtime["stage"].value_counts()["train"] == 2 + 2 + 1
+    assert results.runtime["stage"].value_counts()["train"] == 2 * len(methods)
     assert {*results.paintings["chrom"]} == {"1", "1/2", "1/3", "2", "2/2", "2/3"}
     assert results.people.groupby("setting")["diploid_concordance"].mean().min() > 0.8
     halves = results.people.query("level == '50%'")
