@@ -21,6 +21,7 @@ NAMES = (
     "cores",
     "studies",
     "papers",
+    "composition_genome",
     "training_memory",
     "passes",
     "kernels",

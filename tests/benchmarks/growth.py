@@ -1,10 +1,8 @@
-"""How cost grows with people, sites, references, populations and the points of a sweep."""
+"""How cost grows with people, sites, references and populations."""
 
-import tomllib
 from dataclasses import replace
 
 import numpy as np
-import tomli_w
 
 from laibench import api
 from laibench.core.genetic_map import GeneticMap
@@ -58,20 +56,3 @@ def main(scratch):
         of_command("train", method, *training_options(scratch, method), "--out", model)
         queries = query, scratch / "many.vcf.gz"
         row(method, *(of_command("infer", model, "--query", q, *calls).megabytes for q in queries))
-
-    header("cold cache", "one value, CPU s", "eight values", "ratio")
-    for method, key, values in (
-        ("arches", "tau", np.geomspace(1e-3, 0.3, 8)),
-        ("composition", "threshold", np.linspace(0.5, 0.9, 8)),
-    ):
-        seconds = []
-        for chosen in (float(values[0]), values.round(4).tolist()):
-            study = tomllib.loads(api.init("quick")) | {"methods": {method: {key: chosen}}}
-            (scratch / "study.toml").write_text(tomli_w.dumps(study))
-            cache = str(scratch / f"cache-{key}-{len(seconds)}")
-            seconds.append(
-                of_command(
-                    "run", scratch / "study.toml", "--out", scratch / "run", LAIBENCH_CACHE=cache
-                ).cpu
-            )
-        row(f"{method} {key}", *seconds, f"{seconds[1] / seconds[0]:.2f}")

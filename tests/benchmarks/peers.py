@@ -69,11 +69,9 @@ class FixedSet:
         return folder
 
     def concordances(self, calls):
-        people = api.score(
-            truth=self.source / "truth.tsv",
-            calls=Tracts.join(calls).to_frame(),
-            sites=self.source / "query.vcf.gz",
-        ).people
+        called, truth = Tracts.join(calls).to_frame(), read_ancestry(self.source / "truth.tsv")
+        truth = truth.to_frame()[lambda rows: rows["sample"].isin(called["sample"])]
+        people = api.score(truth=truth, calls=called, sites=self.source / "query.vcf.gz").people
         means = people.groupby(people["sample"].str.split("_").str[0])["diploid_concordance"].mean()
         return [f"{100 * means[cohort]:.1f}" if cohort in means else "" for cohort in COHORTS]
 
