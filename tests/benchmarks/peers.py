@@ -68,12 +68,15 @@ class FixedSet:
         write_dataset(folder, panel.genotypes.sites, [panel], [], [])
         return folder
 
-    def concordances(self, calls):
-        called, truth = Tracts.join(calls).to_frame(), read_ancestry(self.source / "truth.tsv")
-        truth = truth.to_frame()[lambda rows: rows["sample"].isin(called["sample"])]
-        people = api.score(truth=truth, calls=called, sites=self.source / "query.vcf.gz").people
+    def concordances(self, calls, cohorts=COHORTS):
+        truth = read_ancestry(self.source / "truth.tsv").to_frame()
+        people = api.score(
+            truth=truth[truth["sample"].str.startswith(cohorts)],
+            calls=Tracts.join(calls).to_frame(),
+            sites=self.source / "query.vcf.gz",
+        ).people
         means = people.groupby(people["sample"].str.split("_").str[0])["diploid_concordance"].mean()
-        return [f"{100 * means[cohort]:.1f}" if cohort in means else "" for cohort in COHORTS]
+        return [f"{100 * means[cohort]:.1f}" if cohort in cohorts else "" for cohort in COHORTS]
 
 
 def fit_flare(data, **settings):
@@ -109,7 +112,8 @@ def run_peer(name, data, cohorts):
     runs = [call_cohort(find_method(name), folder, **options) for folder in folders]
     calling = mean(seconds for _, seconds in runs)
     cost = Seconds(calling, None) if training is None else Seconds(training + calling, calling)
-    row(name, *data.concordances([calls for calls, _ in runs]), cost.whole, cost.infer or "")
+    figures = data.concordances([calls for calls, _ in runs], cohorts)
+    row(name, *figures, cost.whole, cost.infer or "")
     return cost
 
 
