@@ -181,7 +181,7 @@ def forward(
         else:
             _fill_enter(on_change[w], prior, enter)
             _fill_diagonal(on_stay[w], prior, leave, enter, diagonal)
-            chance = (1 - switch) / mass[w - 1], switch / mass[w - 1]
+            chance = (splat(1) - switch) / mass[w - 1], switch / mass[w - 1]
             _advance(
                 pairs[last], sums[last], _dot(sums[last, 0], leave), diagonal, chance, enter,
                 leaves, pairs[now], sums[now], spare,
@@ -241,7 +241,7 @@ def backward(
             continue
         _fill_enter(on_change[w - 1], prior, enter[last])
         _fill_diagonal(on_stay[w], prior, leave, enter[now], diagonal)
-        chance, scale = ((1 - switch) / mass[w], switch / mass[w]), 1 / mass[w - 1]
+        chance, scale = ((splat(1) - switch) / mass[w], switch / mass[w]), 1 / mass[w - 1]
         both = _dot(later_sums[now, 0], enter[now, 0])
         if counting:
             _staying_weights(

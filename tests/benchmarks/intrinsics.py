@@ -47,8 +47,7 @@ def without_intrinsics(module, counts_references):
         "next_random": jit.next_random,
         "__name__": __name__,
     }
-    # A plain 1 would make one item of a tuple float64, where lanes keep it float32.
-    source = inspect.getsource(module).replace("(1 - switch)", "(splat(1) - switch)")
+    source = inspect.getsource(module)
     exec(
         re.sub(r"from laibench\.\w+\.(simd|jit) import (\([^)]*\)|.*)", "", source),
         names,
