@@ -5,12 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from laibench.core.arrays import FloatArray, IntArray, UIntArray
+from laibench.core.genotypes import MISSING
 from laibench.methods.simd import QUAD
 from laibench.runtime.jit import kernel, next_random
 
 
 class Draws(NamedTuple):
-    """Four draws to a row, one in each SIMD lane.
+    """Four draws to a row, one in each lane.
 
     genotype: whose they are.
     hidden (rows, sites): the lanes that hide each site, as bits.
@@ -30,10 +31,12 @@ class Draws(NamedTuple):
         _hide(rng.integers(2**64, size=len(hidden), dtype=np.uint64), int(hiding * 2**32), hidden)
         return cls(np.arange(count).repeat(rows), hidden, np.tile(shares, (count, 1)))
 
-    def left(self) -> Self:
-        """The rows that still count for something."""
-        rows = self.shares[:, 0] > 0
-        return type(self)(self.genotype[rows], self.hidden[rows], self.shares[rows])
+    def left(self, alleles: IntArray) -> tuple[IntArray, IntArray, FloatArray]:
+        """The draws that still count: whose, their `alleles` with sites hidden, and shares."""
+        row, lane = np.nonzero(self.shares)
+        hidden = self.hidden[row] >> lane[:, None].astype(np.uint8) & 1
+        whose = self.genotype[row]
+        return whose, np.where(hidden[:, None], MISSING, alleles[whose]), self.shares[row, lane]
 
 
 @kernel

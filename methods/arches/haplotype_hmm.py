@@ -2,8 +2,7 @@
 
 A state is an unordered pair of nodes, and only states that a genotype reaches are stored. That is
 a handful a level, too few for a loop to pay. So a batch of genotypes goes through each level
-together, in loops with few branches, though no genotype's result depends on the others. Each state
-has four SIMD lanes, which hold four of annotation's draws.
+together, in loops with few branches, though no genotype's result depends on the others.
 
 The uses are here too, because numba's cache does not notice a change to a callee in another file.
 """
@@ -14,18 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from laibench.core.arrays import Array, FloatArray, IntArray, UIntArray
-from laibench.methods.arches.draws import Draws
-from laibench.methods.simd import (
-    LANES,
-    QUAD,
-    any_above,
-    lane_sum,
-    lanes,
-    prefetch,
-    quads,
-    splat,
-    splat_quad,
-)
+from laibench.methods.simd import LANES, lanes, prefetch, splat
 from laibench.runtime.jit import inlined, kernel
 
 # TRIM tightens where a genotype would reach more than this many states in one level.
@@ -39,17 +27,11 @@ _NODE_BITS = np.uint64(28)
 _SLOT_BITS, _SPREAD = 13, np.uint64(0x9E3779B97F4A7C15)
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
 # The kinds of genotype, by each allele: REF, ALT, or MISSING, which indexes the last. The two
-# homozygotes are numbered as their alleles are. A code is a kind plus _KINDS × the hidden lanes.
+# homozygotes are numbered as their alleles are.
 _KIND = np.array([[0, 2, 3], [2, 1, 4], [3, 4, 5]], np.uint8)
-_HETEROZYGOUS, _KINDS = 2, 8
-
-
-def _fit_table() -> FloatArray:
-    """How well 0, 1 and 2 ALT alleles fit each code, in rows 3 × code and on."""
-    fits = np.ones((_KINDS, 3, 1), np.float32)
-    fits[:5, :, 0] = np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0], [1, 0.5, 0], [0, 0.5, 1]])
-    hidden = np.arange(2**QUAD)[:, None, None, None] >> np.arange(QUAD) & 1
-    return np.where(hidden, 1, fits).reshape(-1, QUAD)
+_HETEROZYGOUS = 2
+# How well 0, 1 and 2 ALT alleles fit each kind.
+_FITS = np.array([[1, 0, 0], [0, 0, 1], [0, 1, 0], [1, 0.5, 0], [0, 0.5, 1], [1, 1, 1]], np.float32)
 
 
 class Workspace(NamedTuple):
@@ -60,7 +42,7 @@ class Workspace(NamedTuple):
     itself, cannot overflow. It leaves each edge's own posterior in `flows`.
     """
 
-    codes: UIntArray  # Shape (sites, _MOST_IN_A_BATCH).
+    kinds: UIntArray  # Shape (sites, _MOST_IN_A_BATCH).
     keys: UIntArray
     forward: FloatArray
     posterior: FloatArray
@@ -73,7 +55,6 @@ class Workspace(NamedTuple):
     thresholds: FloatArray
     stops: UIntArray
     slots: UIntArray
-    fits: FloatArray
 
 
 _of_thread = threading.local()
@@ -84,19 +65,18 @@ def workspace(sites: int) -> Workspace:
     room = 4 * (sites + 1) * MOST_STATES
     if not hasattr(_of_thread, "work") or len(_of_thread.work.keys) < room:
         _of_thread.work = Workspace(
-            codes=np.empty((sites, _MOST_IN_A_BATCH), np.uint8),
+            kinds=np.empty((sites, _MOST_IN_A_BATCH), np.uint8),
             keys=np.empty(room, np.uint64),
-            forward=np.empty((room, QUAD), np.float32),
-            posterior=np.empty((room, QUAD), np.float32),
+            forward=np.empty(room, np.float32),
+            posterior=np.empty(room, np.float32),
             sources=np.empty(room, np.uint32),
             targets=np.empty(room, np.uint64),
-            flows=np.empty((room, QUAD), np.float32),
-            totals=np.empty((_MOST_IN_A_BATCH, QUAD), np.float32),
-            scales=np.empty((_MOST_IN_A_BATCH, QUAD), np.float32),
+            flows=np.empty(room, np.float32),
+            totals=np.empty(_MOST_IN_A_BATCH, np.float32),
+            scales=np.empty(_MOST_IN_A_BATCH, np.float32),
             thresholds=np.empty(_MOST_IN_A_BATCH, np.float32),
             stops=np.empty(_MOST_IN_A_BATCH, np.uint64),
             slots=np.zeros(2**_SLOT_BITS, np.uint32),
-            fits=_fit_table(),
         )
     work: Workspace = _of_thread.work
     return work
@@ -115,31 +95,30 @@ def _owner_and_nodes(key: Any) -> tuple[Any, Any, Any]:
 
 @inlined
 def _enter(work: Workspace, owner: int, alleles: IntArray) -> None:
-    """Put a diploid (2, sites) or a haploid (1, sites) in the batch, with nothing hidden."""
+    """Put a diploid (2, sites) or a haploid (1, sites) in the batch."""
     first, second = alleles[0], alleles[-1]
     for site in range(np.uint64(len(first))):
-        work.codes[site, np.uint64(owner)] = _KIND[first[site], second[site]]
+        work.kinds[site, np.uint64(owner)] = _KIND[first[site], second[site]]
 
 
 @inlined
 def _offer(work: Workspace, edge: Any, source: Any, key: Any, flow: Any) -> Any:
     """Write an edge to the state `key`, and return the next free place: this one if none flows."""
-    work.sources[edge], work.targets[edge], quads(work.flows)[edge] = source, key, flow
-    return edge + np.uint64(any_above(flow, 0))
+    work.sources[edge], work.targets[edge], work.flows[edge] = source, key, flow
+    return edge + np.uint64(flow > 0)
 
 
 @inlined
 def _offer_haploid_edges(
-    steps: Array, state: Any, code: Any, edge: Any, work: Workspace
+    steps: Array, state: Any, kind: Any, edge: Any, work: Workspace
 ) -> tuple[Any, Any]:
     """Write the edges out of a state. Returns the next free place, and the sum of their flows."""
-    (owner, node, _), mass = _owner_and_nodes(work.keys[state]), quads(work.forward)[state]
+    (owner, node, _), mass = _owner_and_nodes(work.keys[state]), work.forward[state]
     u = steps[node]
-    if code < _HETEROZYGOUS:
-        flow = mass * u.chance[code]
-        return _offer(work, edge, state, _key(owner, u.to[code], 0), flow), flow
-    fits = quads(work.fits)
-    ref, alt = mass * fits[3 * code], mass * fits[3 * code + 2]
+    if kind < _HETEROZYGOUS:
+        flow = mass * u.chance[kind]
+        return _offer(work, edge, state, _key(owner, u.to[kind], 0), flow), flow
+    ref, alt = mass * _FITS[kind, 0], mass * _FITS[kind, 2]
     first, second = ref * u.chance[0] + alt * (u.chance[1] - u.forking), alt * u.forking
     edge = _offer(work, edge, state, _key(owner, u.to[0], 0), first)
     return _offer(work, edge, state, _key(owner, u.to[1], 0), second), first + second
@@ -147,19 +126,18 @@ def _offer_haploid_edges(
 
 @inlined
 def _offer_diploid_edges(
-    steps: Array, state: Any, code: Any, edge: Any, work: Workspace
+    steps: Array, state: Any, kind: Any, edge: Any, work: Workspace
 ) -> tuple[Any, Any]:
-    (owner, u_node, v_node), mass = _owner_and_nodes(work.keys[state]), quads(work.forward)[state]
+    (owner, u_node, v_node), mass = _owner_and_nodes(work.keys[state]), work.forward[state]
     u, v = steps[u_node], steps[v_node]
-    if code < _HETEROZYGOUS:
-        flow = mass * (u.chance[code] * v.chance[code])
-        return _offer(work, edge, state, _key(owner, u.to[code], v.to[code]), flow), flow
-    if code == _HETEROZYGOUS:
+    if kind < _HETEROZYGOUS:
+        flow = mass * (u.chance[kind] * v.chance[kind])
+        return _offer(work, edge, state, _key(owner, u.to[kind], v.to[kind]), flow), flow
+    if kind == _HETEROZYGOUS:
         first, second = mass * (u.chance[0] * v.chance[1]), mass * (u.chance[1] * v.chance[0])
         edge = _offer(work, edge, state, _key(owner, u.to[0], v.to[1]), first)
         return _offer(work, edge, state, _key(owner, u.to[1], v.to[0]), second), first + second
-    fits = quads(work.fits)
-    fit0, fit1, fit2 = mass * fits[3 * code], mass * fits[3 * code + 1], mass * fits[3 * code + 2]
+    fit0, fit1, fit2 = mass * _FITS[kind, 0], mass * _FITS[kind, 1], mass * _FITS[kind, 2]
     u_alt, v_alt = u.chance[1] - u.forking, v.chance[1] - v.forking
     # The mass on each of u's edges that fits with REF from v, and with ALT.
     ref0, alt0 = fit0 * u.chance[0] + fit1 * u_alt, fit1 * u.chance[0] + fit2 * u_alt
@@ -175,16 +153,16 @@ def _offer_diploid_edges(
 
 @inlined
 def _offer_edges(
-    steps: Array, codes: UIntArray, haploid: bool, states: Any, edge: Any, work: Workspace
+    steps: Array, kinds: UIntArray, haploid: bool, states: Any, edge: Any, work: Workspace
 ) -> Any:
     """Write every edge out of a level's `states`, and note each genotype's total and last edge."""
     for state in range(states[0], states[1]):
         owner = _owner_and_nodes(work.keys[state])[0]
         if haploid:
-            edge, flow = _offer_haploid_edges(steps, state, codes[owner], edge, work)
+            edge, flow = _offer_haploid_edges(steps, state, kinds[owner], edge, work)
         else:
-            edge, flow = _offer_diploid_edges(steps, state, codes[owner], edge, work)
-        quads(work.totals)[owner] += flow
+            edge, flow = _offer_diploid_edges(steps, state, kinds[owner], edge, work)
+        work.totals[owner] += flow
         work.stops[owner] = edge
     return edge
 
@@ -192,11 +170,11 @@ def _offer_edges(
 @inlined
 def _tightened(work: Workspace, edges: Any, scale: Any, threshold: Any) -> Any:
     """`threshold`, doubled until at most MOST_STATES of the `edges` are above it."""
-    flows, above = quads(work.flows), edges[1] - edges[0]
+    flows, above = work.flows, edges[1] - edges[0]
     while above > MOST_STATES:
         above = _ZERO
         for edge in range(edges[0], edges[1]):
-            above += np.uint64(any_above(flows[edge] * scale, threshold))
+            above += np.uint64(flows[edge] * scale > threshold)
         threshold *= np.float32(1 + (above > MOST_STATES))
     return threshold
 
@@ -204,13 +182,13 @@ def _tightened(work: Workspace, edges: Any, scale: Any, threshold: Any) -> Any:
 @inlined
 def _set_thresholds(work: Workspace, count: int, edge: Any, trim: float) -> None:
     """Each genotype's scale, and TRIM's cut-off for its edges, which begin at `edge`."""
-    totals, scales = quads(work.totals), quads(work.scales)
+    totals, scales = work.totals, work.scales
     for owner in range(np.uint64(count)):
-        stop, scale = max(work.stops[owner], edge), 1 / totals[owner]
+        stop, scale = max(work.stops[owner], edge), np.float32(1) / totals[owner]
         equal_part = np.float32(trim) / np.float32(np.int64(stop - edge)) + _LEAST_THRESHOLD
         work.thresholds[owner] = _tightened(work, (edge, stop), scale, equal_part)
         scales[owner] = scale
-        totals[owner], edge = splat_quad(_TINY), stop
+        totals[owner], edge = _TINY, stop
 
 
 @inlined
@@ -221,8 +199,8 @@ def _gather_states(steps: Array, work: Workspace, edges: Any, first: Any) -> tup
     cleared and resolves no collisions. So it can be listed twice, each time with part of its mass,
     which changes no sum.
     """
-    forward, posterior = quads(work.forward), quads(work.posterior)
-    flows, scales, keys = quads(work.flows), quads(work.scales), work.keys
+    forward, posterior = work.forward, work.posterior
+    flows, scales, keys = work.flows, work.scales, work.keys
     kept, states = edges[0], first
     for edge in range(edges[0], edges[1]):
         owner, u, v = _owner_and_nodes(work.targets[edge])
@@ -237,9 +215,9 @@ def _gather_states(steps: Array, work: Workspace, edges: Any, first: Any) -> tup
             forward[known] += flow
             work.targets[kept], kept = known, kept + _ONE
         else:
-            keys[states], forward[states], posterior[states] = key, flow, splat_quad(0)
+            keys[states], forward[states], posterior[states] = key, flow, 0
             work.slots[slot] = work.targets[kept] = states
-            keeps = np.uint64(any_above(flow, work.thresholds[owner]))
+            keeps = np.uint64(flow > work.thresholds[owner])
             kept, states = kept + keeps, states + keeps
     return kept, states
 
@@ -251,13 +229,13 @@ def _forward(
     """Returns the last level's states and the number of edges, which is 0 if room ran out."""
     for owner in range(np.uint64(count)):
         work.keys[owner], work.stops[owner] = _key(owner, _ZERO, _ZERO), 0
-        quads(work.forward)[owner], quads(work.posterior)[owner] = splat_quad(1), splat_quad(0)
-        quads(work.totals)[owner] = splat_quad(_TINY)
+        work.forward[owner], work.posterior[owner] = 1, 0
+        work.totals[owner] = _TINY
     first, stop, edges = _ZERO, np.uint64(count), _ZERO
     for site in range(sites):
         if edges + np.uint64(4) * (stop - first) + _MOST_IN_A_BATCH >= len(work.keys):
             return first, stop, _ZERO
-        offered = _offer_edges(steps, work.codes[site], haploid, (first, stop), edges, work)
+        offered = _offer_edges(steps, work.kinds[site], haploid, (first, stop), edges, work)
         _set_thresholds(work, count, edges, trim)
         first, (edges, stop) = stop, _gather_states(steps, work, (edges, offered), stop)
     return first, stop, edges
@@ -272,8 +250,7 @@ def graph_forward_backward(
     `shape` is their ploidy and sites. A haploid's states are the pairs (u, root). Returns the
     numbers of genotypes, states and edges.
     """
-    forward, posterior = quads(work.forward), quads(work.posterior)
-    flows, totals = quads(work.flows), quads(work.totals)
+    forward, posterior, flows, totals = work.forward, work.posterior, work.flows, work.totals
     for count in (batch, 1):
         last, states, edges = _forward(steps, count, shape[1], shape[0] == 1, trim, work)
         if edges:
@@ -300,33 +277,28 @@ def annotate(
     steps: Array,
     genotypes: IntArray,
     groups: IntArray,
-    draws: Draws,
+    shares: FloatArray,
     trim: float,
     visits: FloatArray,
     work: Workspace,
 ) -> None:
     """Add each genotype's expected haplotypes in each chain's nodes to its group's `visits`.
 
-    This is the sum in equation 1 over the `draws`, in which the hidden sites are missing.
+    This is the sum in equation 1. Each genotype is one draw, and counts for its share.
     """
-    shape, group = genotypes.shape[1:], np.empty(_MOST_IN_A_BATCH, np.uint64)
-    done, batch = 0, 1
-    while done < len(draws.genotype):
-        batch = min(batch, len(draws.genotype) - done)
+    shape, done, batch = genotypes.shape[1:], 0, 1
+    while done < len(genotypes):
+        batch = min(batch, len(genotypes) - done)
         for owner in range(batch):
-            genotype, hidden = draws.genotype[done + owner], draws.hidden[done + owner]
-            group[owner] = groups[genotype]
-            _enter(work, owner, genotypes[genotype])
-            for site in range(np.uint64(shape[1])):
-                work.codes[site, np.uint64(owner)] += _KINDS * hidden[site]
+            _enter(work, owner, genotypes[done + owner])
         count, states, _ = graph_forward_backward(steps, batch, shape, trim, work)
-        posterior, weights = quads(work.posterior), quads(draws.shares[done:])
         for state in range(np.uint64(states)):
             whose, u, v = _owner_and_nodes(work.keys[state])
-            expected = lane_sum(posterior[state] * weights[whose])
-            visits[group[whose], steps[u].chain] += expected
+            draw = np.uint64(done) + whose
+            expected, group = work.posterior[state] * shares[draw], np.uint64(groups[draw])
+            visits[group, steps[u].chain] += expected
             if shape[0] == 2:
-                visits[group[whose], steps[v].chain] += expected
+                visits[group, steps[v].chain] += expected
         done, batch = done + count, _next_batch(count, states)
 
 
@@ -398,7 +370,7 @@ def likelihoods(
     sum_blocks = lanes(sums.reshape(len(sums), width // LANES, LANES))
     least, per_level = np.float32(max(trim, _NEGLIGIBLE) / 16), np.float32(1 / shape[1])
     # The forward pass's arrays are free again by the time that these are filled.
-    ends, weights = work.targets.view(np.uint32).reshape(-1, 2), work.forward.reshape(-1)
+    ends, weights = work.targets.view(np.uint32).reshape(-1, 2), work.forward
     previous, latest = work.sources, work.stops
     done, batch = 0, 1
     while done < len(genotypes):
@@ -412,7 +384,7 @@ def likelihoods(
         state: Any
         for state in range(np.uint64(count), np.uint64(states)):
             owner = _owner_and_nodes(work.keys[state])[0]
-            notable = np.uint64(work.posterior[state, 0] > least)
+            notable = np.uint64(work.posterior[state] > least)
             previous[state] = latest[owner]
             latest[owner] = max(latest[owner], notable * state)
         for person in range(count):
@@ -420,7 +392,7 @@ def likelihoods(
             while state:
                 _, u, v = _owner_and_nodes(work.keys[state])
                 ends[terms, 0], ends[terms, 1] = steps[u].chain, steps[v].chain
-                weights[terms] = work.posterior[state, 0] * per_level
+                weights[terms] = work.posterior[state] * per_level
                 state, terms = np.uint64(previous[state]), terms + 1
             _unpack_rows(ratios, ends.reshape(-1)[: 2 * terms])
             found = out[done + person]
@@ -463,11 +435,11 @@ def sample_phase(
         count, states, edges = graph_forward_backward(steps, batch, shape, trim, work)
         for owner in range(count):
             state[owner], site[owner], u[owner], v[owner] = owner, 0, 0, 0
-            left[owner] = uniform[done + owner, 0, 0] * work.posterior[owner, 0]
+            left[owner] = uniform[done + owner, 0, 0] * work.posterior[owner]
         for edge in range(edges):
             target = work.targets[edge]
             whose = _owner_and_nodes(work.keys[target])[0]
-            left[whose] -= (work.sources[edge] == state[whose]) * work.flows[edge, 0] * 1.00001
+            left[whose] -= (work.sources[edge] == state[whose]) * work.flows[edge] * 1.00001
             if left[whose] >= 0:
                 continue
             who, at, total = done + np.int64(whose), site[whose], 0.0
@@ -476,7 +448,7 @@ def sample_phase(
                 x, y = divmod(both, 2)
                 a, b = ours.to[x], theirs.to[y]
                 if _key(whose, max(a, b), min(a, b)) == work.keys[target]:
-                    fit = work.fits[3 * work.codes[at, whose] + x + y, 0]
+                    fit = _FITS[work.kinds[at, whose], x + y]
                     total += fit * ours.chance[x] * theirs.chance[y]
                 odds[both] = total
             both = 0
@@ -485,6 +457,6 @@ def sample_phase(
             haplotypes[who, 0, at], haplotypes[who, 1, at] = both // 2, both % 2
             u[whose], v[whose] = ours.to[both // 2], theirs.to[both % 2]
             state[whose], site[whose] = target, at + 1
-            left[whose] = uniform[who, 0, (at + 1) % shape[1]] * work.posterior[target, 0]
+            left[whose] = uniform[who, 0, (at + 1) % shape[1]] * work.posterior[target]
         done, batch = done + count, _next_batch(count, states)
     return haplotypes

@@ -44,13 +44,14 @@ class WindowModel:
         each, trim = settings.draws if settings.hidden else 1, settings.annotation_trim
         for alleles, group in annotators:
             for some in slices(len(group), max(_DRAWS_AT_ONCE // each, 1)):
-                given = self.steps.nodes, alleles[some], group[some]
-                draws = Draws.of(alleles[some], each, settings.hidden, rng)
+                nodes, people, theirs = self.steps.nodes, alleles[some], group[some]
+                draws = Draws.of(people, each, settings.hidden, rng)
                 if alleles.shape[1] == 1:
-                    annotate_by_detours(*given, draws, trim, visits)
-                    draws = draws.left()
-                if len(draws.genotype):
-                    annotate(*given, draws, trim, visits, workspace(alleles.shape[2]))
+                    annotate_by_detours(nodes, people, theirs, draws, trim, visits)
+                whose, drawn, shares = draws.left(people)
+                if len(whose):
+                    work = workspace(alleles.shape[2])
+                    annotate(nodes, drawn, theirs[whose], shares, trim, visits, work)
         return np.divide(visits, self.steps.lengths, dtype=np.float32)
 
     def annotation(self, visits: FloatArray) -> Annotation:

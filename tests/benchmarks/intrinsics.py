@@ -1,4 +1,4 @@
-"""Our SVM solver beside libsvm, and the SIMD kernels beside the same source in plain numba."""
+"""Our SVM solver beside libsvm, and the pair HMM beside the same source in plain numba."""
 
 import inspect
 import re
@@ -9,10 +9,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from laibench.core.genotypes import pack
-from laibench.methods import pair_hmm_kernels, simd
-from laibench.methods.arches import haplotype_hmm
-from laibench.methods.arches.draws import Draws
-from laibench.methods.arches.merging import build_graph
+from laibench.methods import pair_hmm_kernels
 from laibench.methods.composition.classifier import fit_classifiers
 from laibench.methods.composition.string_kernel import References
 from laibench.methods.simd import LANES, empty_lanes, padded
@@ -25,26 +22,16 @@ from tests.toys import drifted_haplotypes
 FITS = 6
 
 
-def without_intrinsics(module, counts_references):
+def without_intrinsics(module):
     """The module compiled again with one lane, which is a plain float32."""
     plain = numba.njit(**jit._OPTIONS | {"cache": False})
-    inlined = numba.njit(
-        **jit._OPTIONS | {"cache": False}, forceinline=True, _nrt=counts_references
-    )
+    inlined = numba.njit(**jit._OPTIONS | {"cache": False}, forceinline=True, _nrt=True)
     names = {
         "LANES": 1,
         "lanes": plain(lambda array: array.reshape(array.shape[:-1])),
-        "QUAD": 1,
-        "quads": numba.njit(inline="always")(lambda array: array),
         "splat": np.float32,
-        "splat_quad": np.float32,
-        "prefetch": simd.prefetch,
-        "lane_sum": np.float32,
-        "any_above": plain(lambda value, limit: value > limit),
-        "clamp": plain(lambda value, low, high: min(max(value, low), high)),
         "kernel": plain,
         "inlined": inlined,
-        "next_random": jit.next_random,
         "__name__": __name__,
     }
     source = inspect.getsource(module)
@@ -70,20 +57,6 @@ def pair_hmm(module, populations):
     return both_ways / module.LANES
 
 
-def annotation(module, haplotypes):
-    steps = build_graph(haplotypes[:, :80], 0.75, 0).steps(0.002).nodes
-    people = np.ascontiguousarray(haplotypes[:200, :80].reshape(-1, 2, 80))
-    draws, work = Draws.of(people, 16, 0.2, np.random.default_rng(0)), module.workspace(80)
-    if module.QUAD == 1:  # A row for each draw, and no axis of lanes.
-        hidden = draws.hidden[:, None] >> np.arange(simd.QUAD, dtype=np.uint8)[:, None] & 1
-        draws = Draws(
-            draws.genotype.repeat(simd.QUAD), hidden.reshape(-1, 80), draws.shares.ravel()
-        )
-        work = module.Workspace(*map(np.squeeze, work))
-    groups, visits = np.zeros(len(people), int), np.zeros((1, len(steps)))
-    return nanoseconds(module.annotate, steps, people, groups, draws, 0.01, visits, work)
-
-
 def lead_over_libsvm(haplotypes):
     """Six fits between two similar populations. Only libsvm is given its Gram matrices."""
     second = np.random.default_rng(1).random(len(haplotypes)) < 0.3 + 0.4 * haplotypes[:, 50]
@@ -101,16 +74,11 @@ def lead_over_libsvm(haplotypes):
 def main(scratch):
     rng = np.random.default_rng(0)
     haplotypes = drifted_haplotypes(rng, 1600, np.full(120, 0.3)).astype(np.int8)
-    plain = {
-        pair_hmm_kernels: without_intrinsics(pair_hmm_kernels, True),
-        haplotype_hmm: without_intrinsics(haplotype_hmm, False),
-    }
+    plain = without_intrinsics(pair_hmm_kernels)
     header("work", "times faster than plain numba", "than libsvm")
     with using_jobs(1):
-        for name, module, measure, argument in (
-            *((f"pair HMM, {n} populations", pair_hmm_kernels, pair_hmm, n) for n in (3, 16)),
-            ("ARCHes' annotation, 16 draws", haplotype_hmm, annotation, haplotypes),
-        ):
-            row(name, measure(plain[module], argument) / measure(module, argument), "")
+        for count in (3, 16):
+            lead = pair_hmm(plain, count) / pair_hmm(pair_hmm_kernels, count)
+            row(f"pair HMM, {count} populations", lead, "")
         for count in (100, 400, 1600):
             row(f"six SVMs, {count} haplotypes", "", lead_over_libsvm(haplotypes[:count]))

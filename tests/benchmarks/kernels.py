@@ -13,7 +13,7 @@ from laibench.methods.composition import string_kernel
 from laibench.methods.copying import Donors, copying_log_likelihoods
 from laibench.methods.copying_kernels import Blocks
 from laibench.methods.pair_hmm import Smoother, Transitions
-from laibench.methods.simd import LANES, QUAD, empty_lanes, lanes, splat
+from laibench.methods.simd import LANES, empty_lanes, lanes, splat
 from laibench.runtime.jit import kernel
 from laibench.runtime.parallel import using_jobs
 from tests.benchmarks.timing import header, row
@@ -97,16 +97,15 @@ def graph_kernels(report, rng):
     steps, work = build_graph(haplotypes[128:], 1, 0).steps(0.002).nodes, workspace(80)
     people = haplotypes[:128].reshape(64, 2, 80)
     for name, hiding in ("complete", 0), ("a fifth hidden", 0.2):
-        draws, visits = Draws.of(people, QUAD, hiding, rng), np.zeros((1, len(steps)))
-        states = 0
-        for person in range(len(people)):
-            alone = Draws(*(values[person : person + 1] for values in draws))
-            annotate(steps, people, np.zeros(64, int), alone, 0.01, visits, work)
+        _, drawn, shares = Draws.of(people, 4, hiding, rng).left(people)
+        groups, visits, states = np.zeros(len(drawn), int), np.zeros((1, len(steps))), 0
+        for draw in range(len(drawn)):
+            annotate(steps, drawn[draw : draw + 1], groups, shares, 0.01, visits, work)
             states += graph_forward_backward(steps, 1, (2, 80), 0.01, work)[1]
         report(
             f"graph forward-backward, {name}",
             "a draw and state",
             24,
-            QUAD * states,
-            *(annotate, steps, people, np.zeros(64, int), draws, 0.01, visits, work),
+            states,
+            *(annotate, steps, drawn, groups, shares, 0.01, visits, work),
         )

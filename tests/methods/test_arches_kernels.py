@@ -113,13 +113,17 @@ def test_detours_sum_what_forward_backward_sums_and_leave_it_the_hardest():
     steps, groups = build_graph(haplotypes[:400], 0.75, 0).steps(0.002), np.arange(100) % 2
     references = np.where(rng.random((100, 1, 30)) < 0.02, np.int8(-1), haplotypes[400:, None])
     references[:5, :, 3:] = -1
-    given, work = (steps.nodes, references, groups), haplotype_hmm.workspace(30)
-    draws = Draws.of(references, 6, 0.1, rng)
+    draws, work = Draws.of(references, 6, 0.1, rng), haplotype_hmm.workspace(30)
     general, mixed = np.zeros((2, 2, len(steps.lengths)))
-    haplotype_hmm.annotate(*given, draws, 0.0, general, work)
-    annotate_by_detours(*given, draws, 0.0, mixed)
-    assert 10 <= len(draws.left().genotype) < 100
-    haplotype_hmm.annotate(*given, draws.left(), 0.0, mixed, work)
+
+    def annotate_rest(visits):
+        whose, drawn, shares = draws.left(references)
+        haplotype_hmm.annotate(steps.nodes, drawn, groups[whose], shares, 0.0, visits, work)
+        return len(whose)
+
+    assert annotate_rest(general) == 600
+    annotate_by_detours(steps.nodes, references, groups, draws, 0.0, mixed)
+    assert 30 <= annotate_rest(mixed) < 300
     assert mixed == pytest.approx(general, rel=1e-4, abs=1e-4)
 
 
