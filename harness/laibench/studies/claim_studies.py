@@ -21,7 +21,7 @@ from laibench.studies.tool_plan import passes_given
 SIZES = ("quick", "standard", "paper")
 _OUTSIDE_TOOLS = {"rfmix": "RFMix", "flare": "FLARE"}
 _PASSES_QUICK = 12
-_DRAWS = {"quick": 4, "standard": 8, "paper": 100}
+_DRAWS = {"quick": 4, "standard": 4, "paper": 100}
 # The papers' windows: the sites from one's start to the next, and those that they share.
 _WINDOW_SITES = {"arches": (75, 5), "composition": (300, 0)}
 # A tool that is compared on local figures alone is given about this much of each person.
