@@ -102,15 +102,6 @@ def _splat(number: Any, kind: LanesType) -> Any:
     )
 
 
-def _any_above(_: Any, vector: Any, limit: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        limits = _as_vector(context, builder, values[1], limit, vector)
-        above = builder.fcmp_ordered(">", values[0], limits)
-        return cgutils.is_true(builder, builder.bitcast(above, ir.IntType(vector.width)))
-
-    return types.boolean(vector, limit), emit
-
-
 def _clamp(_: Any, vector: Any, low: Any, high: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         value, floor, ceiling = values
@@ -194,12 +185,10 @@ lower_cast(LanesType, LanesType)(_widened)
 lanes: Any = intrinsic(lambda _, array: _view(array, LANES))
 quads: Any = intrinsic(lambda _, array: _view(array, QUAD))
 splat: Any = intrinsic(lambda _, number: _splat(number, _LANES))
-splat_quad: Any = intrinsic(lambda _, number: _splat(number, _QUAD))
 splat_wide: Any = intrinsic(lambda _, number: _splat(number, _WIDE_QUAD))
 lane_sum: Any = intrinsic(_lane_sum)
 prefetch: Any = intrinsic(_prefetch)
 clamp: Any = intrinsic(_clamp)
-any_above: Any = intrinsic(_any_above)
 bits_set: Any = intrinsic(_bits_set)
 where_equal: Any = intrinsic(_where_equal)
 

@@ -22,7 +22,7 @@ class ArchesSettings(HmmSettings):
     hidden: float = setting(0.1, Stage.TRAIN, paper=0.2, ge=0, lt=1)
     use_phase: bool = setting(True, Stage.TRAIN, paper=False)
     trim: float = setting(1e-3, Stage.TRAIN, paper=1e-6, ge=0, le=0.5)
-    annotation_trim: float = setting(0.01, Stage.TRAIN, paper=1e-3, ge=0, le=0.5)
+    annotation_trim: float = setting(0.01, Stage.TRAIN, paper=1e-4, ge=0, le=0.5)
     edge_error: float = setting(0.002, Stage.TRAIN, ge=1e-6, lt=0.5)
     shrinkage: float = setting(0.1, Stage.TRAIN, paper=0.02, ge=1e-4, le=1)
     tau: float | None = setting(None, Stage.CALIBRATE, paper=0.01, ge=1e-9, lt=1)

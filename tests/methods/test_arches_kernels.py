@@ -163,7 +163,7 @@ def test_a_persons_evidence_is_the_same_in_any_batch_even_one_that_overflows(mon
     alone = [annotated.pair_log_likelihoods(genotype[None])[0] for genotype in genotypes]
     assert np.array_equal(annotated.pair_log_likelihoods(genotypes), alone)
     work, steps = haplotype_hmm.workspace(40), annotated.model.steps.nodes
-    work.codes[:] = work.codes[:, :1]
+    work.kinds[:] = work.kinds[:, :1]
     count, states, _ = haplotype_hmm.graph_forward_backward(steps, 64, (2, 40), 1e-3, work)
     assert count == 1
     assert 10 * haplotype_hmm.MOST_STATES < states <= 40 * haplotype_hmm.MOST_STATES

@@ -22,6 +22,9 @@ SIZES = ("quick", "standard", "paper")
 _OUTSIDE_TOOLS = {"rfmix": "RFMix", "flare": "FLARE"}
 _PASSES_QUICK = 12
 _DRAWS = {"quick": 4, "standard": 4, "paper": 100}
+# Graphs from tens of thousands of people hold most references' haplotypes, so TRIM may cut harder.
+# There this moves annotations a twentieth as far as another hundred draws would, at half the cost.
+_TRIM_IN_LARGE_GRAPHS = 1e-3
 # The papers' windows: the sites from one's start to the next, and those that they share.
 _WINDOW_SITES = {"arches": (75, 5), "composition": (300, 0)}
 # A tool that is compared on local figures alone is given about this much of each person.
@@ -154,6 +157,8 @@ def claim_studies(size: str, runner: Runner, panel: dict[str, Any] | None = None
         world = _filled(tables[f"_{key}"]["source"], {})
         sources[key] = _as_in_paper(panel, paper, runner) if panel else world
         values[key] = _values(_planned(sources[key], runner), key, size)
+        if size == "standard" and not panel:
+            values[key]["trim"] = _TRIM_IN_LARGE_GRAPHS
         if values[key]["imbalance"] is None:
             found.omitted["imbalance"] = "no population has references to spare"
     for name, written in tables.items():
