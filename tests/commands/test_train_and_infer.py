@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from laibench import api
+from laibench.core.genotypes import Genotypes
 from laibench.formats.ancestry import read_ancestry
+from laibench.formats.tracts import write_tracts
 from laibench.formats.vcf_writer import write_genotypes
 from tests.toys import laibench, rows_of, toy, unphased, with_alleles
 
@@ -207,3 +209,27 @@ def test_scraps_of_chromosomes_and_the_smallest_panel(method):
     assert set(found.tracts["chrom"]) == {"1", "2"}
     own = found.proportions.query("sample.str.slice(0, -2) == population")
     assert own["proportion"].mean() > 0.75
+
+
+def test_partly_labelled_people_teach_arches_their_tracts(toy_files, tmp_path):
+    data = toy()
+    few = data.panel.take_people(np.flatnonzero(np.arange(66) % 22 < 5))
+    write_tracts(tmp_path / "right.tsv", data.truth)
+    write_tracts(tmp_path / "wrong.tsv", data.truth.renamed(lambda _: few.populations[0]))
+
+    def doubt(partial_labels):
+        model = api.train(
+            "arches",
+            reference=Genotypes.join_people([few.genotypes, data.query]),
+            labels=dict(zip(few.genotypes.samples, few.labels, strict=True)),
+            map=toy_files / "map.tsv",
+            unlabelled=data.unlabelled,
+            partial_labels=partial_labels,
+            settings={"preset": "paper", "window": 30, "tie": 1, "draws": 4},
+        )
+        rest = data.panel.take_people(np.flatnonzero(np.arange(66) % 22 >= 5))
+        posteriors = api.infer(model, query=rest.genotypes).posteriors.mean(axis=(1, 2))
+        return 1 - posteriors[np.arange(len(posteriors)), rest.population].mean()
+
+    wrong, without, right = map(doubt, (tmp_path / "wrong.tsv", None, tmp_path / "right.tsv"))
+    assert wrong > without > 5 * right

@@ -87,6 +87,15 @@ def test_a_large_cohort_is_filled_in_from_others_too():
     assert (completed(cohort).alleles() == alleles).mean() > 0.9995
 
 
+def test_no_haplotype_of_a_large_cohort_is_filled_in_from_itself():
+    # Haplotype 3 is a donor and its own best match, with the major allele, REF, in its gap.
+    alleles = np.zeros((18_000, 32), np.int8)
+    alleles[[3, 6]] = 1
+    alleles[3, 0], alleles[6, 1] = -1, 0
+    cohort = Genotypes.from_alleles(even_sites(32, 1), ["p"] * 9000, alleles)
+    assert completed(cohort).alleles()[3, 0] == 1
+
+
 @pytest.mark.parametrize(
     ("sites", "cm", "windows"), [(1000, 35, 50), (160, 500, 20), (100, 0, 1), (1, 0, 1)]
 )
