@@ -14,6 +14,7 @@ from laibench.methods.composition.emissions import masked
 from laibench.methods.fold_breeding import BredFromFold, breed_from_fold, thinned
 from laibench.methods.folds import FOLDS, panel_folds
 from laibench.methods.imputation import called_shares, completed, completed_from
+from laibench.runtime.parallel import parallel_map
 
 # Couples, since people are thinned to two shares in turn.
 _BRED_COUPLES, _ANCIENT_PEOPLE = 80, 35
@@ -60,14 +61,16 @@ class Rehearsal:
         tested = [chosen[fold_of[chosen] == fold] for fold in range(folds)]
         people, ancient = 2 * (_BRED_COUPLES // folds), _ANCIENT_PEOPLE // folds
         bred = [breed_from_fold(panel, fold_of, n, people, seed, ancient) for n in range(folds)]
-        haplotypes = []
-        for fold, (references, each) in enumerate(zip(tested, bred, strict=True)):
+
+        def haplotypes_in(fold: int) -> UIntArray:
+            genotypes = bred[fold].genotypes
             # As queries with missing genotypes would be filled in.
             donors = complete_bits[fold_of.repeat(2) != fold]
-            filled = completed_from(thinned(each.genotypes, seed + fold), donors)
-            kinds = complete_bits[haplotypes_of(references)], completed(each.genotypes).alt_bits
-            haplotypes.append(np.concatenate([*kinds, filled.alt_bits]))
-        return cls(panel, fold_of, tested, bred, haplotypes)
+            filled = completed_from(thinned(genotypes, seed + fold), donors)
+            kinds = complete_bits[haplotypes_of(tested[fold])], completed(genotypes).alt_bits
+            return np.concatenate([*kinds, filled.alt_bits])
+
+        return cls(panel, fold_of, tested, bred, parallel_map(haplotypes_in, range(folds)))
 
     def seen(self) -> list[IntArray]:
         """The reference haplotypes that each held-out fold's SVMs are trained on."""
