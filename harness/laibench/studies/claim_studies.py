@@ -198,6 +198,8 @@ def _conditions(study: Study) -> Iterator[str]:
         yield f"Test people are given switch errors at {rate:.0%} of heterozygous sites."
     else:
         yield "Test people have their founders' switch errors, and no others."
+    if trim := study.setups[0].given.get("annotation_trim"):
+        yield f"ARCHes has annotation_trim = {trim:g}, which is ten times its preset's."
     for setup in study.setups:
         if setup.name == "rfmix" and (weight := setup.given.get("crf_weight")):
             yield (
