@@ -39,12 +39,12 @@ def test_every_test_names_a_setting_of_its_study_or_a_reason(size, with_tools):
             assert not (study.source.founders_from_references and entry.kind == "claim")
 
 
-def test_the_standard_size_has_the_papers_people_and_simulates_two_stretches(with_tools):
+def test_the_standard_size_has_the_papers_people_and_simulates_three_stretches(with_tools):
     with open_runner(1) as runner:
         chosen = claim_studies("standard", runner)
         plans = {name: plan_study(study, runner) for name, study in chosen.studies.items()}
     scales = {name: scale_of(plan, chosen.papers[name]) for name, plan in plans.items()}
-    assert [task.stage for task in runner.graph.tasks.values()].count("simulate") == 2
+    assert [task.stage for task in runner.graph.tasks.values()].count("simulate") == 3
     for name in ("single", "pairs", "latino", "table2", "variants"):
         scale = scales[name]
         paper = load_papers()[scale.paper]
