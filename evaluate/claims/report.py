@@ -98,6 +98,12 @@ def _opening(size: str, rulings: Sequence[Ruling], preflight: Mapping[str, str])
             "runs no outside tool, so do not cite its verdicts.",
             "alert",
         )
+    elif "world" in preflight:
+        yield Text(
+            "A simulated world is not a paper's panel, and may be much easier: compare the figures "
+            "of the private panels below. Cite the comparisons, and not the accuracies.",
+            "note",
+        )
     tested = [ruling for ruling in rulings if ruling.entry.rank and ruling.measured]
     yield Heading("What matters most")
     foremost = sorted(tested, key=lambda ruling: ruling.entry.rank or 0)[:_FINDINGS]

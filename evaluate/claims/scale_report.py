@@ -46,7 +46,9 @@ def _design_notes(experiment: Experiment) -> Iterator[str]:
     if scale.passes > 1:
         yield (
             f"That goes through each pedigree {scale.passes} times, as separate chromosomes. The "
-            f"passes draw on at least {scale.founders} founders a population."
+            f"passes draw on at least {scale.founders} founders a population. Chromosomes that are "
+            "shorter than real ones may cost a tool that calls each alone more than they cost a "
+            "method that fits each person's proportions."
         )
     if scale.draws:
         yield f"ARCHes draws each reference {scale.draws} times."
