@@ -167,7 +167,9 @@ def _regress(
     parts: FloatArray, copies: FloatArray, true: IntArray
 ) -> tuple[FloatArray, FloatArray]:
     """The weights of `parts` (parts, stretches, states), and of `copies` (states, populations)."""
-    from scipy.optimize import minimize  # Only training pays for this import.
+    # Only training pays for these imports.
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
 
     parts = parts - parts.mean(axis=2, keepdims=True)
     is_weight = np.arange(len(parts) + copies.shape[1]) < len(parts)
@@ -177,15 +179,12 @@ def _regress(
 
     def loss_and_gradient(values: FloatArray) -> tuple[float, FloatArray]:
         scores = np.tensordot(values[is_weight].astype(np.float32), parts, 1)
-        scores += (copies @ values[~is_weight] + log_prior).astype(np.float32)
-        scores -= scores.max(axis=1, keepdims=True)
-        true_scores, errors = scores[at_truth], np.exp(scores, out=scores)
-        totals, pull = errors.sum(axis=1), ridge * (values - start)
-        errors /= totals[:, None]
+        scores += copies @ values[~is_weight] + log_prior
+        log_chances = log_softmax(scores, axis=1)
+        errors, pull = np.exp(log_chances), ridge * (values - start)
         errors[at_truth] -= 1
         gradient = np.append(np.tensordot(parts, errors, 2), errors.sum(axis=0) @ copies)
-        loss = (np.log(totals) - true_scores).sum(dtype=float)
-        return loss + pull @ (values - start) / 2, gradient + pull
+        return pull @ (values - start) / 2 - log_chances[at_truth].sum(dtype=float), gradient + pull
 
     bounds = [_WEIGHT_BOUNDS if weight else (None, None) for weight in is_weight]
     options = {"maxiter": 30, "ftol": 1e-6}
